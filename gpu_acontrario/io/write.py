@@ -1,0 +1,239 @@
+"""Write an array as an image file."""
+
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.io.atomic import write_whole
+
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    depths: tuple[int, ...]
+    channels: tuple[int, ...] = (1, 3, 4)
+    max_side: int = 2**31 - 1
+
+
+_JPEG = _Format("JPEG", (8,), (1, 3), 65500)
+_TIFF = _Format("TIFF", (8, 16, 32))
+_FORMATS = {
+    ".png": _Format("PNG", (8, 16), max_side=1_000_000),  # libpng's limit
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+    ".tif": _TIFF,
+    ".tiff": _TIFF,
+    ".webp": _Format("WebP", (8,), max_side=16383),
+    ".bmp": _Format("BMP", (8,)),
+    ".pgm": _Format("PGM", (8, 16), (1,)),
+    ".ppm": _Format("PPM", (8, 16), (1, 3)),
+}
+
+# Round-off past 0 or 1 that is clipped rather than refused.
+_RANGE_SLACK = 1e-5
+
+
+def write_image(
+    path: str | os.PathLike[str], image: ArrayLike, *, depth: int | None = None
+) -> None:
+    """Write an image file, whole or not at all.
+
+    Parameters
+    ----------
+    path : path-like
+        Its extension, in any case, gives the format: .png, .jpg, .jpeg, .tif,
+        .tiff, .webp, .bmp, .pgm or .ppm. Only JPEG is lossy.
+    image : array of shape (h, w), (h, w, 1), (h, w, 3) or (h, w, 4)
+        Grey, RGB or RGBA, on the host or on a GPU. White is 255 in uint8,
+        65535 in uint16 and 1 in floats and booleans; other integers are stored
+        unscaled. Masked pixels become NaN, which needs a float TIFF.
+    depth : {8, 16, 32}, optional
+        Bits a sample; 32 is floating point. By default integers keep their
+        depth, and floats become 8-bit except in TIFF, which takes float32.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the image's values, depth, channels or size.
+    OSError
+        If the file cannot be written.
+    """
+    check_image_path(path, depth)
+    write_whole(path, encode_image(image, Path(path).suffix, depth))
+
+
+def check_image_path(path: str | os.PathLike[str], depth: int | None = None) -> None:
+    """Refuse an extension or a depth that `write_image` would refuse.
+
+    Parameters
+    ----------
+    path : path-like
+        Only its extension is looked at.
+    depth : {8, 16, 32}, optional
+        As in `write_image`.
+
+    Raises
+    ------
+    ValueError
+        If the extension is unknown, or its format lacks that depth.
+    """
+    try:
+        _format(Path(path).suffix, depth)
+    except ValueError as error:
+        raise ValueError(f"Cannot write {os.fspath(path)!r}: {error}") from None
+
+
+def encode_image(image: ArrayLike, suffix: str, depth: int | None = None) -> bytes:
+    """Encode an image in memory.
+
+    Parameters
+    ----------
+    image, depth
+        As in `write_image`.
+    suffix : str
+        The format's extension, such as ".png"; the dot is optional.
+
+    Returns
+    -------
+    bytes
+        What `write_image` would put in the file.
+    """
+    suffix = "." + suffix.lower().removeprefix(".")
+    form = _format(suffix, depth)
+    samples = _at_depth(_checked_array(image, form), form, depth)
+    return _encode_tiff(samples) if form is _TIFF else _encode_with_opencv(samples, suffix)
+
+
+def _format(suffix: str, depth: int | None) -> _Format:
+    form = _FORMATS.get(suffix.lower())
+    if form is None:
+        raise ValueError(f"the extension must be one of {', '.join(_FORMATS)}, got {suffix!r}.")
+    if depth is not None and depth not in form.depths:
+        remedy = {16: " Write PNG or TIFF.", 32: " Write TIFF."}.get(depth, "")
+        choices = " or ".join(map(str, form.depths))
+        raise ValueError(f"depth must be {choices} for {form.name}, got {depth!r}.{remedy}")
+    return form
+
+
+def _checked_array(image: Any, form: _Format) -> np.ndarray:
+    """Return `image` on the host with shape (h, w, c), keeping any mask."""
+    if hasattr(image, "__cuda_array_interface__"):
+        if not hasattr(image, "get"):
+            raise ValueError(
+                f"image must be a host or CuPy array, got a {type(image).__name__} on a GPU. "
+                "Wrap it with cupy.asarray(image)."
+            )
+        image = image.get()
+    array = image if np.ma.isMaskedArray(image) else np.asarray(image)
+    shape = array.shape
+    if array.ndim == 2:
+        array = array[..., None]
+    if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.size == 0:
+        raise ValueError(
+            f"image must have shape (h, w) or (h, w, 1, 3 or 4) and not be empty, got {shape}."
+        )
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"image must hold real numbers, got dtype {array.dtype}.")
+    if array.shape[2] not in form.channels:
+        lost = "alpha" if array.shape[2] == 4 else "colour"
+        raise ValueError(f"{form.name} cannot hold {lost}, got shape {shape}. Write PNG or TIFF.")
+    if max(array.shape[:2]) > form.max_side:
+        raise ValueError(
+            f"{form.name} holds at most {form.max_side} pixels a side, got shape {shape}. "
+            "Write TIFF."
+        )
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _at_depth(array: np.ndarray, form: _Format, depth: int | None) -> np.ndarray:
+    """Return the samples to store."""
+    mask = np.ma.getmask(array)
+    array = np.ma.getdata(array)
+    if array.dtype.kind == "b":
+        array = np.where(array, np.uint8(255), np.uint8(0))
+    is_float = array.dtype.kind == "f"
+    white = 1 if is_float else {"uint8": 255, "uint16": 65535}.get(array.dtype.name)
+    if depth == 32 or (depth is None and is_float and form is _TIFF):
+        return _as_float32(array, mask, white)
+    if np.any(mask):
+        raise ValueError(
+            "image has masked pixels, which only a float TIFF holds. "
+            "Write TIFF with depth=32, or fill them with image.filled(value)."
+        )
+    if depth is None:
+        if form is _TIFF:
+            return array
+        is_wide = array.max() > 255 if white is None else white > 255
+        depth = 16 if is_wide else 8
+        if depth not in form.depths:
+            raise ValueError(
+                f"{form.name} holds 8 bits a sample, got {array.dtype} data. "
+                "Write PNG or TIFF, or reduce uint16 data with depth=8."
+            )
+    return _as_unsigned(array, depth, white)
+
+
+def _as_float32(array: np.ndarray, mask: Any, white: int | None) -> np.ndarray:
+    values = np.where(mask, 0, array) if np.any(mask) else array
+    with np.errstate(over="ignore"):
+        out = values.astype(np.float32)
+    if (out != values if white is None else np.isinf(out) & np.isfinite(values)).any():
+        raise ValueError(f"float32 cannot hold these {array.dtype} values. Rescale the image.")
+    out /= white or 1
+    np.copyto(out, np.nan, where=mask)
+    return out
+
+
+def _as_unsigned(array: np.ndarray, depth: int, white: int | None) -> np.ndarray:
+    dtype, top = np.dtype(f"uint{depth}"), 2**depth - 1
+    if array.dtype == dtype:
+        return array
+    low, high, limit = float(array.min()), float(array.max()), white or top
+    if not np.isfinite([low, high]).all():
+        raise ValueError(
+            "image has NaN or infinite values, which only a float TIFF holds. "
+            "Write TIFF with depth=32, or replace them with np.nan_to_num."
+        )
+    if low < -_RANGE_SLACK or high > limit + _RANGE_SLACK:
+        raise ValueError(
+            f"{array.dtype} values must lie in [0, {limit}] at depth {depth}, got {low:g} to "
+            f"{high:g}. Rescale or clip the image, or write TIFF, which keeps any range."
+        )
+    if white is None:
+        return array.astype(dtype)
+    scaled = np.multiply(array, top / white, dtype=np.float32)
+    return np.rint(np.clip(scaled, 0, top, out=scaled), out=scaled).astype(dtype)
+
+
+def _encode_tiff(samples: np.ndarray) -> bytes:
+    import tifffile
+
+    channels = samples.shape[2]
+    buffer = io.BytesIO()
+    tifffile.imwrite(
+        buffer,
+        samples[..., 0] if channels == 1 else samples,
+        photometric="minisblack" if channels == 1 else "rgb",
+        planarconfig=None if channels == 1 else "contig",
+        extrasamples=["unassalpha"] if channels == 4 else None,
+        metadata=None,
+    )
+    return buffer.getvalue()
+
+
+def _encode_with_opencv(samples: np.ndarray, suffix: str) -> bytes:
+    import cv2
+
+    if samples.shape[2] > 1:
+        samples = samples.take([2, 1, 0, 3][: samples.shape[2]], axis=2)
+    elif suffix == ".ppm":
+        samples = samples.repeat(3, axis=2)
+    done, data = cv2.imencode(suffix, np.ascontiguousarray(samples))
+    if not done:
+        raise ValueError(f"an image of shape {samples.shape} cannot be {suffix}. Write TIFF.")
+    return data.tobytes()
