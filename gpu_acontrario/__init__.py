@@ -1,0 +1,56 @@
+"""A contrario vision: find the structures that cannot be accidents, and generate from them.
+
+Names load on first use, so importing this package compiles nothing and touches no GPU.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpu_acontrario.backend.devices import set_threads as set_threads
+    from gpu_acontrario.core.field import OrientationField as OrientationField
+    from gpu_acontrario.core.field import orientation_field as orientation_field
+    from gpu_acontrario.generative.generate import generate as generate
+    from gpu_acontrario.generative.laws import OrientationLaw as OrientationLaw
+    from gpu_acontrario.generative.laws import orientation_law as orientation_law
+    from gpu_acontrario.generative.poisson import reconstruct as reconstruct
+    from gpu_acontrario.io.read import read_image as read_image
+    from gpu_acontrario.io.write import write_image as write_image
+    from gpu_acontrario.probability.tails import inverse_binomial_tail as inverse_binomial_tail
+    from gpu_acontrario.probability.tails import log10_binomial_tail as log10_binomial_tail
+    from gpu_acontrario.segments.detect import detect_segments as detect_segments
+    from gpu_acontrario.segments.result import Segments as Segments
+    from gpu_acontrario.segments.scores import RectangleScores as RectangleScores
+    from gpu_acontrario.segments.scores import score_rectangles as score_rectangles
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "OrientationField": "core.field",
+    "OrientationLaw": "generative.laws",
+    "RectangleScores": "segments.scores",
+    "Segments": "segments.result",
+    "detect_segments": "segments.detect",
+    "generate": "generative.generate",
+    "inverse_binomial_tail": "probability.tails",
+    "log10_binomial_tail": "probability.tails",
+    "orientation_field": "core.field",
+    "orientation_law": "generative.laws",
+    "read_image": "io.read",
+    "reconstruct": "generative.poisson",
+    "score_rectangles": "segments.scores",
+    "set_threads": "backend.devices",
+    "write_image": "io.write",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

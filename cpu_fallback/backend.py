@@ -1,0 +1,39 @@
+"""The backend protocol, on NumPy, SciPy and a thread pool."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cpu_fallback.compiler import Kernel, compiled_loop
+from cpu_fallback.threads import share
+
+
+class CpuBackend:
+    """Runs kernels and transforms on `threads` threads."""
+
+    name = "cpu"
+    xp: Any = np
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def asarray(self, array: Any) -> np.ndarray:
+        return array.get() if hasattr(array, "__cuda_array_interface__") else array
+
+    def records(self, count: int, dtype: np.dtype) -> np.ndarray:
+        return np.empty(count, dtype)
+
+    def launch(
+        self, kernel: Kernel, count: int, *args: Any, scratch: Sequence[tuple[Any, DTypeLike]] = ()
+    ) -> None:
+        threads = min(self.threads, -(-count // kernel.grain))
+        if threads:
+            per_thread = [(*args, *(np.empty(*array) for array in scratch)) for _ in range(threads)]
+            share(compiled_loop(kernel), count, kernel.grain, per_thread)
+
+    def transform(self, name: str, array: np.ndarray, **options: Any) -> np.ndarray:
+        import scipy.fft  # slow to import, and detection does not need it
+
+        return getattr(scipy.fft, name)(array, overwrite_x=True, workers=self.threads, **options)

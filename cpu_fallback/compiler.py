@@ -1,0 +1,89 @@
+"""Turn a kernel body into a cached machine-code loop that several threads can share."""
+
+import functools
+import pickle
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Protocol
+
+import llvmlite
+import numba
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+
+from cpu_fallback import primitives
+from cpu_fallback.primitives import atomic_add
+from cpu_fallback.threads import CLAIMED, FINISHED
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+_built: dict[Any, Any] = {
+    **primitives.INTRINSICS,
+    **{name: _inline(function) for name, function in primitives.FUNCTIONS.items()},
+}
+
+
+class Kernel(Protocol):
+    """What this backend needs of a kernel."""
+
+    name: str
+    grain: int
+
+    def specialise(self, jit: Callable[..., Any], built: dict[Any, Any]) -> Any: ...
+    def load(self, target: str) -> bytes | None: ...
+    def store(self, target: str, code: bytes) -> None: ...
+
+
+body: Any = None  # each loop's own globals replace this
+
+
+def _loop(progress: Any, count: int, chunk: int, patience: int, args: Any) -> bool:
+    """Claim and run chunks of items until none is left. Tell whether all are finished."""
+    while True:
+        # The max lets LLVM prove that items are not negative, and so vectorise.
+        first = max(atomic_add(progress, CLAIMED, chunk), 0)
+        if first >= count:
+            break
+        size = min(chunk, count - first)
+        for i in range(size):
+            body(first + i, *args)
+        atomic_add(progress, FINISHED, size)
+    # The last chunks usually end sooner than a sleeping thread can be woken.
+    while patience > 0 and atomic_add(progress, FINISHED, 0) < count:
+        patience -= 1
+    return atomic_add(progress, FINISHED, 0) == count
+
+
+@functools.cache
+def compiled_loop(kernel: Kernel) -> Callable[..., bool]:
+    """Give `_loop` around the body of `kernel`. It compiles at the first call with new types."""
+    scope: Mapping[str, Any] = {**globals(), "body": kernel.specialise(_inline, _built)}
+    function = FunctionType(_loop.__code__, dict(scope))
+    function.__qualname__ = kernel.name
+    loop = numba.njit(**_OPTIONS)(function)
+    loop._cache = _KernelCache(kernel)
+    return loop
+
+
+class _KernelCache(NullCache):
+    """Stands in for Numba's cache, which misses edits to helpers and can tear between processes."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        code = self._kernel.load(_target(signature, context.codegen()))
+        return code and CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        self._kernel.store(_target(signature, result.codegen), dumps(result._reduce()))
+
+
+def _target(signature: Any, codegen: Any) -> str:
+    """Everything besides the kernel's source that the machine code depends on."""
+    sources = [Path(str(file)).read_bytes() for file in (__file__, primitives.__file__)]
+    versions = sys.version, numba.__version__, llvmlite.__version__
+    return repr((signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK, versions, sources))

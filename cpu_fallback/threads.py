@@ -1,0 +1,75 @@
+"""A thread pool for launches that last microseconds.
+
+The caller works too, and never waits for a thread that has not started: threads claim chunks
+from a shared counter, so one that wakes late finds nothing to do.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+CLAIMED, FINISHED = 0, 1  # the counters in a launch's `progress`
+_PATIENCE = 50_000  # polls, about 0.2 ms, before the caller sleeps
+_CHUNKS_PER_THREAD = 32
+
+
+def available_cores() -> int:
+    """Count the cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._jobs: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._size = 0
+
+    def reserve(self, size: int) -> None:
+        with self._lock:
+            while self._size < size:
+                threading.Thread(target=self._serve, name="cpu_fallback", daemon=True).start()
+                self._size += 1
+
+    def submit(self, *job: Any) -> None:
+        self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            _help(*self._jobs.get())
+
+
+def _help(loop: Callable[..., bool], args: tuple[Any, ...], outcome: SimpleQueue) -> None:
+    try:
+        if loop(*args):
+            outcome.put(None)
+    except BaseException as error:
+        outcome.put(error)
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)  # threads do not survive a fork
+
+
+def share(loop: Callable[..., bool], count: int, grain: int, args: Sequence[tuple]) -> None:
+    """Run `count` items of a compiled loop on one thread for each tuple in `args`."""
+    own, *others = args
+    progress = np.zeros(2, np.int64)
+    chunk = max(grain, count // (_CHUNKS_PER_THREAD * len(args)))
+    outcome: SimpleQueue[BaseException | None] = SimpleQueue()
+    if others:
+        loop(np.zeros(2, np.int64), 0, 1, 0, own)  # compile here, where Ctrl-C can reach
+        _pool.reserve(len(others))
+    for theirs in others:
+        _pool.submit(loop, (progress, count, chunk, 0, theirs), outcome)
+    if not loop(progress, count, chunk, _PATIENCE, own) and (error := outcome.get()):
+        raise error

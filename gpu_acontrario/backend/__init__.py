@@ -1,0 +1,1 @@
+"""Kernel decorators, the choice of device, and the CUDA backend."""

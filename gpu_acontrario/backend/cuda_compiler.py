@@ -1,0 +1,166 @@
+"""All that touches numba-cuda: a kernel body becomes a cubin, its arguments become parameters.
+
+numba-cuda is only the compiler. Its own launcher ignores CuPy's stream and cannot turn fused
+multiply-add off, which would make results differ from the CPU's.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+
+from gpu_acontrario.backend.kernels import Kernel
+
+
+class ArrayType(NamedTuple):
+    dtype: np.dtype
+    ndim: int
+    layout: str
+
+
+class TupleType(NamedTuple):
+    cls: type
+    members: tuple[Any, ...]
+
+
+def describe(value: Any) -> Any:
+    """Give the type of an argument in a hashable form, without importing the compiler."""
+    if isinstance(value, tuple):
+        return TupleType(type(value), tuple(map(describe, value)))
+    if isinstance(value, int | float | np.generic):
+        return _scalar(value).dtype
+    if isinstance(value, np.ndarray):
+        raise TypeError("a host array was passed to a kernel on the GPU")
+    return ArrayType(value.dtype, value.ndim, "C" if value.flags.c_contiguous else "A")
+
+
+def flatten(value: Any) -> Iterator[np.generic]:
+    """Lay an argument out as Numba's kernel ABI expects it."""
+    if isinstance(value, tuple):
+        for member in value:
+            yield from flatten(member)
+    elif isinstance(value, int | float | np.generic):
+        yield _scalar(value)
+    else:
+        owner_and_parent = 0, 0
+        header = *owner_and_parent, value.size, value.itemsize, value.data.ptr
+        yield from map(np.uint64, (*header, *value.shape))
+        yield from map(np.int64, value.strides)
+
+
+def _scalar(value: Any) -> np.generic:
+    if isinstance(value, np.generic):
+        return value
+    return np.int64(value) if isinstance(value, int) else np.float64(value)
+
+
+def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, str]:
+    """Give the machine code for (count, args, scratch) of these types, and its entry's name."""
+    from cuda.bindings import nvjitlink
+
+    tools = version("numba"), version("numba-cuda"), nvjitlink.version()
+    target = repr((types, architecture, tools, Path(__file__).read_bytes()))
+    code = kernel.load(target)
+    if code is None:
+        code = _link(_compile(kernel, types, architecture), kernel.name, architecture)
+        kernel.store(target, code)
+    return code, re.findall(rb"\.text\.(\w*run_items\w*)", code)[0].decode()
+
+
+def _compile(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
+    cuda, capability = _numba_cuda(), divmod(architecture, 10)
+    # Compiling a helper asks the driver for the architecture, even when it was given.
+    device = SimpleNamespace(compute_capability=capability)
+    with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device):
+        function, signature = entry(kernel, types)
+        return cuda.compile(
+            function, signature, device=False, abi="numba", cc=capability, output="ltoir"
+        )[0]
+
+
+def _link(intermediate: bytes, name: str, architecture: int) -> bytes:
+    from cuda.bindings import nvjitlink
+
+    options = [f"-arch=sm_{architecture}", "-lto", "-fma=0"]
+    linker = nvjitlink.create(len(options), options)
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.LTOIR, intermediate, len(intermediate), name)
+        nvjitlink.complete(linker)
+        code = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, code)
+        return bytes(code)
+    finally:
+        nvjitlink.destroy(linker)
+
+
+def entry(kernel: Kernel, types: TupleType) -> tuple[Any, tuple[Any, ...]]:
+    """Give the grid loop around the body of `kernel`, and its Numba signature."""
+    cuda = _numba_cuda()
+    body = kernel.specialise(_inline, _primitives())
+    own_rows = _row_picker(len(types.members[-1].members))
+    team = kernel.crew == "team"
+
+    def run_items(count: int, args: Any, scratch: Any) -> None:
+        worker = cuda.blockIdx.x if team else cuda.grid(1)
+        workers = cuda.gridDim.x if team else cuda.gridsize(1)
+        for item in range(worker, count, workers):
+            body(item, *(args + own_rows(scratch, worker)))
+            if team:
+                cuda.syncthreads()  # the next item reuses the scratch
+
+    return run_items, tuple(map(_numba_type, types.members))
+
+
+@functools.cache
+def _row_picker(count: int) -> Any:
+    """Give the function that takes one row from each of `count` arrays."""
+    if count == 0:
+        return _inline(lambda arrays, row: ())
+    rest = _row_picker(count - 1)
+    return _inline(lambda arrays, row: (arrays[0][row],) + rest(arrays[1:], row))  # noqa: RUF005
+
+
+def _inline(function: Any) -> Any:
+    return _numba_cuda().jit(device=True, forceinline=True)(function)
+
+
+@functools.cache
+def _primitives() -> dict[Any, Any]:
+    cuda = _numba_cuda()
+    functions = {
+        "atomic_add": lambda array, index, value: cuda.atomic.add(array, index, value),
+        "atomic_min": lambda array, index, value: cuda.atomic.min(array, index, value),
+        "atomic_max": lambda array, index, value: cuda.atomic.max(array, index, value),
+        "atomic_swap": lambda array, index, value: cuda.atomic.exch(array, index, value),
+        "lowest_bit": lambda bits: np.uint64(cuda.ffs(bits) - 1),
+        "lanes": lambda count: range(np.int64(cuda.threadIdx.x), count, cuda.blockDim.x),
+        "barrier": lambda: cuda.syncthreads(),
+    }
+    return {name: _inline(function) for name, function in functions.items()}
+
+
+def _numba_type(description: Any) -> Any:
+    from numba import from_dtype, types
+
+    if isinstance(description, TupleType):
+        members = [_numba_type(member) for member in description.members]
+        return types.BaseTuple.from_types(members, description.cls)
+    if isinstance(description, ArrayType):
+        return types.Array(from_dtype(description.dtype), description.ndim, description.layout)
+    return from_dtype(description)
+
+
+@functools.cache
+def _numba_cuda() -> Any:
+    from numba import cuda
+
+    if not hasattr(np, "row_stack"):  # gone in NumPy 2.5; numba-cuda 0.30 reads it on import
+        with mock.patch("numpy.row_stack", lambda arrays: np.vstack(arrays), create=True):
+            import numba.cuda.np.arrayobj  # noqa: F401
+    return cuda

@@ -1,0 +1,35 @@
+"""What an algorithm may ask of a device."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpu_acontrario.backend.kernels import Array, Kernel
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+Scratch: TypeAlias = Sequence[tuple[Any, DTypeLike]]
+
+
+class Backend(Protocol):
+    """A device. `xp` is its array module, NumPy or CuPy."""
+
+    name: str
+    xp: Any
+
+    def asarray(self, array: Array) -> Array:
+        """Bring a NumPy or CuPy array here. One that is here already is not copied."""
+
+    def records(self, count: int, dtype: np.dtype) -> Array:
+        """Allocate uninitialised records with named fields, which only kernels can read."""
+
+    def launch(self, kernel: Kernel, count: int, *args: Any, scratch: Scratch = ()) -> None:
+        """Run ``kernel(i, *args, *scratch)`` for each i below `count`, in any order.
+
+        Arguments are arrays on this device, numbers, and named tuples of these. `scratch` lists
+        (shape, dtype) pairs: each item gets such arrays to itself, holding anything.
+        """
+
+    def transform(self, name: str, array: Array, **options: Any) -> Array:
+        """Apply the function of `scipy.fft` with this name. `array` may be overwritten."""

@@ -1,0 +1,1 @@
+"""The one entry for arrays, what all results share, and the orientation field."""

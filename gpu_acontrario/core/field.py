@@ -1,0 +1,202 @@
+"""The orientation field: the direction and strength of the level line at each pixel."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.backend.devices import compute, home
+from gpu_acontrario.backend.kernels import Array, Kernel
+from gpu_acontrario.backend.protocol import Backend, Device
+from gpu_acontrario.core import gradient, options
+from gpu_acontrario.core.image import Image, as_array, as_image, check_size
+from gpu_acontrario.core.scaling import resampler, scaled_shape
+from gpu_acontrario.core.vectors import LONGEST, UNITS_PER_LEVEL
+
+TOLERANCE = math.pi / 8
+
+
+@dataclass(frozen=True, eq=False)
+class OrientationField:
+    """Level-line directions. The value at (x, y) belongs to the point (x + 1/2, y + 1/2).
+
+    Make one with `orientation_field` or `OrientationField.from_angles`.
+
+    Attributes
+    ----------
+    angle : float32 array
+        Radians in [-pi, pi]: the gradient turned by pi/2 from x towards y. NaN where undefined.
+    magnitude : float32 array
+        Gradient magnitude in grey levels per pixel, and 0 where undefined.
+    image_shape : tuple of int
+        (rows, columns) of the image, which the arrays cover at `scale` times its size.
+    scale : float
+    """
+
+    vectors: Array = field(repr=False)  # int32, see `core.vectors`
+    peak: Array = field(repr=False)  # (1,) int32: the largest squared length
+    unit: float = field(repr=False)  # the magnitude of a vector of length 1
+    image_shape: tuple[int, int]
+    scale: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, columns) of `angle` and `magnitude`."""
+        return self.vectors.shape
+
+    @property
+    def angle(self) -> Array:
+        return self._unpack(gradient.unpack_angles)
+
+    @property
+    def magnitude(self) -> Array:
+        return self._unpack(gradient.unpack_lengths, np.float32(self.unit))
+
+    def _unpack(self, kernel: Kernel, *args: Any) -> Array:
+        backend = home(self.vectors)
+        out = backend.xp.empty(self.shape, np.float32)
+        backend.launch(kernel, self.shape[0], self.vectors, *args, out)
+        return out
+
+    @classmethod
+    def from_angles(
+        cls, angle: ArrayLike, magnitude: ArrayLike = 1.0, *, device: Device | None = None
+    ) -> "OrientationField":
+        """Wrap a field of your own, from a network or sampled from a law.
+
+        Parameters
+        ----------
+        angle : array of shape (h, w)
+            Level-line angles in radians: the gradient's angle plus pi/2. NaN is undefined.
+        magnitude : float or array of shape (h, w)
+            In any unit: it orders the seeds and weights the fit of rectangles. 0 is undefined,
+            and nothing else is thresholded. Values are kept from 1/128 of the largest upwards.
+        device : {"auto", "cpu", "cuda"}, optional
+            Where to compute.
+        """
+        angle, magnitude = as_polar(angle, magnitude, "magnitude")
+
+        def job(backend: Backend) -> OrientationField:
+            xp = backend.xp
+            angles, lengths = polar_on(backend, angle, magnitude)
+            lengths = xp.where(xp.isfinite(lengths), lengths, np.float32(0))
+            largest = float(lengths.max()) or 1.0
+            vectors, peak = xp.empty(angles.shape, np.int32), xp.zeros(1, np.int32)
+            backend.launch(
+                gradient.pack_angles, len(angles), angles, lengths / largest, vectors, peak
+            )
+            return cls(vectors, peak, largest / (LONGEST - 1), angles.shape, 1.0)
+
+        return compute(job, device, like=angle)
+
+
+def as_polar(angle: Any, length: Any, name: str) -> tuple[Array, Array]:
+    """Check a field of angles, and a length for all of them or for each. Masked values are NaN."""
+    angle, length = (
+        a.astype(np.float32).filled(np.nan) if np.ma.is_masked(a) else a for a in (angle, length)
+    )
+    angle, length = as_array(angle, "angle"), as_array(length, name)
+    if angle.ndim != 2:
+        raise ValueError(f"angle must have shape (h, w), got {angle.shape}.")
+    check_size("angle", *angle.shape)
+    if length.shape not in ((), angle.shape):
+        raise ValueError(f"{name} must be a number or of shape {angle.shape}, got {length.shape}.")
+    if (length < 0).any():
+        raise ValueError(f"{name} must not be negative.")
+    return angle, length
+
+
+def polar_on(backend: Backend, angle: Array, length: Array) -> tuple[Array, Array]:
+    """Bring the result of `as_polar` to a device, as two full float32 arrays."""
+    xp = backend.xp
+    angle, length = (
+        xp.ascontiguousarray(xp.broadcast_to(backend.asarray(a), angle.shape), dtype=np.float32)
+        for a in (angle, length)
+    )
+    return angle, length
+
+
+class FieldOptions(NamedTuple):
+    """Checked options of steps 1 and 2 of LSD."""
+
+    scale: float
+    sigma_scale: float
+    threshold: float
+
+
+def check_tolerance(tolerance: float) -> float:
+    return options.number("tolerance (in radians)", tolerance, 0.01, math.pi / 2)
+
+
+def field_options(
+    image: Image, scale: float, sigma_scale: float, quantization: float, tolerance: float
+) -> FieldOptions:
+    scale = options.number("scale", scale, 0.01, 4)
+    check_size(f"the image at scale {scale}", *scaled_shape(image.shape, scale))
+    error = options.number("quantization", quantization, 0, 255)
+    sigma_scale = options.number("sigma_scale", sigma_scale, 0.1, 10)
+    return FieldOptions(scale, sigma_scale, error / math.sin(check_tolerance(tolerance)))
+
+
+def measure_field(backend: Backend, image: Image, settings: FieldOptions) -> OrientationField:
+    """Compute the field of a checked image, and leave it on the device."""
+    filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale)
+    layers, taps, columns = filters.column_weights.shape
+    height, width = scaled_shape(image.shape, settings.scale)
+    vectors, peak = backend.xp.empty((height, width), np.int32), backend.xp.zeros(1, np.int32)
+    backend.launch(
+        gradient.level_lines,
+        -(-height // gradient.BAND),
+        image.grey(backend),
+        filters,
+        np.float32(settings.threshold),
+        vectors,
+        peak,
+        scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
+    )
+    return OrientationField(vectors, peak, 1 / UNITS_PER_LEVEL, image.shape, settings.scale)
+
+
+def orientation_field(
+    image: ArrayLike,
+    *,
+    mask: ArrayLike | None = None,
+    value_range: tuple[float, float] | None = None,
+    scale: float = 1.0,
+    sigma_scale: float = 0.6,
+    quantization: float = 2.0,
+    tolerance: float = TOLERANCE,
+    device: Device | None = None,
+) -> OrientationField:
+    """Measure the level-line angle and the gradient magnitude on each 2 x 2 block.
+
+    Parameters
+    ----------
+    image, mask, value_range, sigma_scale, device
+        As in `detect_segments`.
+    scale : float
+        Size of the field relative to the image. 1 neither resamples nor smooths;
+        `detect_segments` works at 0.8.
+    quantization, tolerance : float
+        The field is undefined where the magnitude is at most ``quantization / sin(tolerance)``,
+        as it is on the last row and column and beside no-data.
+
+    Returns
+    -------
+    OrientationField
+        Its arrays live where `image` does. Gradients are kept to 1/128 of a grey level.
+
+    Examples
+    --------
+    >>> step = np.array([[0, 100], [0, 100]], np.uint8)
+    >>> field = orientation_field(step)
+    >>> print(round(np.degrees(field.angle[0, 0])), field.magnitude[0, 0])
+    90 100.0
+    """
+    checked = as_image(image, mask, value_range)
+    settings = field_options(checked, scale, sigma_scale, quantization, tolerance)
+    return compute(
+        lambda backend: measure_field(backend, checked, settings), device, like=checked.pixels
+    )

@@ -1,0 +1,136 @@
+"""The one entry for arrays: whatever the user holds becomes grey levels on a device."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpu_acontrario.backend.devices import home, on_gpu
+from gpu_acontrario.backend.kernels import Array, f32, helper, kernel, lanes, u64
+from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.levels import Levels, given_levels, guess_levels
+
+MAX_PIXELS = 2**30  # a pixel's position, with margins, must fit 31 bits
+_BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
+
+
+def as_array(value: Any, name: str) -> Array:
+    """View real numbers as a NumPy or CuPy array of a type that kernels read."""
+    if isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be an array, got a path. Read it with read_image(path).")
+    if hasattr(value, "detach"):  # a tensor
+        value = value.detach()
+    if hasattr(value, "getbands") and value.mode not in ("1", "L", "I", "F"):  # a PIL image
+        value = value if value.mode.startswith("I;") else value.convert("RGB")
+    if on_gpu(value):
+        xp = home(value).xp
+        array = value if isinstance(value, xp.ndarray) else xp.from_dlpack(value)
+    else:
+        array = np.asarray(value)
+    if array.dtype.kind not in "buif":
+        got = "None" if value is None else f"{type(value).__name__} of {array.dtype}"
+        raise TypeError(f"{name} must be an array of real numbers, got {got}.")
+    if array.dtype.kind == "f" and array.itemsize not in (4, 8):
+        return array.astype(np.float32 if array.itemsize < 4 else np.float64)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def check_size(name: str, height: int, width: int) -> None:
+    if height == 0 or width == 0:
+        raise ValueError(f"{name} has no pixels: its shape is {(height, width)}.")
+    if height * width > MAX_PIXELS:
+        raise ValueError(
+            f"{name} has {height} x {width} pixels, over the limit of 2**30. Process it in chunks."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A checked image, still where and how the user stored it."""
+
+    pixels: Array  # (h, w, 1) or (h, w, 3)
+    usable: Array | None  # (h, w) bool
+    levels: Levels | None  # None: to be guessed
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[:2]
+
+    def grey(self, backend: Backend) -> Array:
+        """Give C-contiguous grey levels, as uint8, or as float32 with NaN for no-data."""
+        xp, pixels = backend.xp, backend.asarray(self.pixels)
+        usable = None if self.usable is None else backend.asarray(self.usable)
+        bytes_as_they_are = pixels.dtype == np.uint8 and self.levels is None
+        if bytes_as_they_are and pixels.shape[2] == 1 and pixels.flags.c_contiguous:
+            grey = pixels[:, :, 0]
+        else:
+            levels = Levels(0.0, 1.0) if bytes_as_they_are else self.levels
+            levels = levels or guess_levels(backend, pixels, usable)
+            grey = xp.empty(self.shape, np.uint8 if bytes_as_they_are else np.float32)
+            blocks = -(-self.shape[0] // _BLOCK_ROWS)
+            backend.launch(_to_grey, blocks, _read_only(pixels), levels, grey)
+        if usable is not None:
+            grey = xp.ascontiguousarray(xp.where(usable, grey, np.float32(np.nan)))
+        return _read_only(grey)
+
+
+def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:
+    """Check an image, its mask and its range, without touching the pixels."""
+    pixels = as_array(image, "image")
+    usable = None
+    if np.ma.is_masked(image):
+        usable = ~_channels_last(image.mask).any(axis=2)
+    pixels = _channels_last(pixels)
+    check_size("image", *pixels.shape[:2])
+    if mask is not None:
+        mask = home(pixels).asarray(as_array(mask, "mask"))
+        if mask.shape != pixels.shape[:2]:
+            raise ValueError(f"mask must have shape {pixels.shape[:2]}, got {mask.shape}.")
+        usable = (mask != 0) if usable is None else (mask != 0) & usable
+    return Image(pixels, usable, None if value_range is None else given_levels(value_range))
+
+
+def _channels_last(array: Array) -> Array:
+    if array.ndim == 2:
+        return array[:, :, None]
+    if array.ndim == 3 and 1 <= array.shape[2] <= 4:
+        return array[:, :, : 3 if array.shape[2] >= 3 else 1]  # without alpha
+    raise ValueError(
+        f"image must have shape (h, w) or (h, w, 1 to 4 channels), got {array.shape}. "
+        "Move channels last with np.moveaxis(image, 0, -1), and pass a stack one image at a time."
+    )
+
+
+def _read_only(array: Array) -> Array:
+    """Numba would compile once for writable arrays and again for read-only ones."""
+    if isinstance(array, np.ndarray):
+        array = array.view()
+        array.flags.writeable = False
+    return array
+
+
+@helper
+def _level(value: float, levels: Levels) -> float:
+    return f32((value - levels.black) * levels.gain)
+
+
+@helper
+def _luma(red: float, green: float, blue: float) -> float:
+    """ITU-R BT.601, written so that a grey pixel keeps its exact value."""
+    return green + f32(0.299) * (red - green) + f32(0.114) * (blue - green)
+
+
+@kernel(crew="team")
+def _to_grey(block: int, pixels: Array, levels: Levels, grey: Array) -> None:
+    height, width = grey.shape
+    rounding = f32(0.5 if grey.itemsize == 1 else 0)
+    for left in range(0, width, _BLOCK_COLUMNS):
+        for y in range(block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, height)):
+            row, out = pixels[y], grey[y]
+            for i in lanes(min(_BLOCK_COLUMNS, width - left)):
+                x = u64(left + i)
+                level = _level(row[x, 0], levels)
+                if pixels.shape[2] == 3:
+                    level = _luma(level, _level(row[x, 1], levels), _level(row[x, 2], levels))
+                out[x] = level + rounding

@@ -1,0 +1,32 @@
+"""What all detection results share."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from gpu_acontrario.backend.devices import home, on_gpu
+from gpu_acontrario.backend.kernels import Array
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Parallel arrays with one row for each detection. Other fields are context for all rows."""
+
+    log10_nfa: Array  # (m,) float64; the NFA itself would underflow
+
+    def __len__(self) -> int:
+        return len(self.log10_nfa)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """Select rows by number, slice, list of numbers or mask."""
+        if isinstance(rows, tuple):
+            raise IndexError("a result takes one index; index its arrays for columns.")
+        if not isinstance(rows, slice):
+            rows = rows if on_gpu(rows) else np.asarray(rows, None if np.size(rows) else np.intp)
+            rows = home(self.log10_nfa).asarray(rows).reshape(-1)
+            # CuPy would wrap around silently.
+            if rows.dtype != bool and ((rows < -len(self)) | (rows >= len(self))).any():
+                raise IndexError(f"index out of range for {len(self)} rows.")
+        columns = {name: a[rows] for name, a in vars(self).items() if hasattr(a, "dtype")}
+        return dataclasses.replace(self, **columns)

@@ -1,0 +1,110 @@
+"""Gaussian resampling, one row at a time. Tables are made on the host and applied by kernels."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_acontrario.backend.kernels import Array, barrier, f32, helper, lanes, u64
+from gpu_acontrario.backend.protocol import Backend
+
+_GROUP = 7  # taps that one pass applies; a constant, so that the loop over them unrolls
+
+
+class Resampler(NamedTuple):
+    """Filters for both axes. With no taps, rows pass unchanged."""
+
+    row_centres: Array  # (output rows,)
+    row_weights: Array  # (output rows, taps)
+    column_picks: Array  # (output columns,): positions in the flattened (layers, input columns)
+    column_weights: Array  # (layers, taps, input columns)
+
+
+def scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
+    return math.ceil(shape[0] * scale), math.ceil(shape[1] * scale)
+
+
+def resampler(backend: Backend, shape: tuple[int, int], scale: float, sigma: float) -> Resampler:
+    """Make the filters. `sigma` is in pixels of the coarser of the two grids."""
+    return Resampler(*map(backend.asarray, _tables(shape, scale, sigma)))
+
+
+@functools.lru_cache(maxsize=8)
+def _tables(shape: tuple[int, int], scale: float, sigma: float) -> Resampler:
+    centres, weights = _taps(shape[1], scale, sigma)
+    # Filtering at every input column and picking afterwards vectorises at any scale.
+    # When enlarging, outputs that share a centre go to separate layers.
+    layers = np.arange(len(centres)) - np.searchsorted(centres, centres)
+    spread = np.zeros((layers.max() + 1, weights.shape[1], shape[1]), np.float32)
+    spread[layers, :, centres] = weights
+    picks = (layers * shape[1] + centres).astype(np.uint32)
+    return Resampler(*_taps(shape[0], scale, sigma), picks, spread)
+
+
+def _taps(size: int, scale: float, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each output's centre, and its weights from taps // 2 before it, the mirror folded in."""
+    positions = np.arange(math.ceil(size * scale))[:, None] / scale
+    nearest = np.floor(positions + 0.5).astype(np.int64)
+    centres = np.minimum(nearest, size - 1)
+    if scale == 1:
+        return centres[:, 0].copy(), np.zeros((size, 0), np.float32)
+    sigma /= min(scale, 1)
+    reach = math.ceil(sigma * math.sqrt(6 * math.log(10)))  # to a thousandth of the peak
+    sources = nearest + np.arange(-reach, reach + 1)
+    gaussian = np.exp(-0.5 * ((sources - positions) / sigma) ** 2)
+    sources %= 2 * size
+    sources = np.minimum(sources, 2 * size - 1 - sources)
+    weights = np.zeros((len(centres), -(-(2 * reach + 1) // _GROUP) * _GROUP), np.float32)
+    taps = sources - centres + weights.shape[1] // 2
+    outputs = np.arange(len(centres))[:, None]
+    np.add.at(weights, (outputs, taps), gaussian / gaussian.sum(axis=1, keepdims=True))
+    return centres[:, 0].copy(), weights
+
+
+@helper
+def _blend_rows(image: Array, centre: int, weights: Array, out: Array) -> None:
+    height, width = image.shape
+    for group in range(0, len(weights), _GROUP):
+        top = centre - len(weights) // 2 + group
+        w = weights[group:]
+        taps = w[0], w[1], w[2], w[3], w[4], w[5], w[6]  # in registers, where `out` cannot alias
+        for x in lanes(width):
+            total = out[x] if group else f32(0)
+            for tap in range(_GROUP):
+                y = u64(min(max(top + tap, 0), height - 1))  # taps off the image weigh nothing
+                total += taps[tap] * f32(image[y, x])
+            out[x] = total
+
+
+@helper
+def _blend_columns(padded: Array, weights: Array, out: Array) -> None:
+    taps, width = weights.shape
+    for group in range(0, taps, _GROUP):
+        source, w = padded[group:], weights[group:]
+        for x in lanes(width):
+            total = out[x] if group else f32(0)
+            for tap in range(_GROUP):
+                total += w[tap, x] * source[x + tap]
+            out[x] = total
+
+
+@helper
+def resample_row(
+    image: Array, y: int, filters: Resampler, padded: Array, blurred: Array, out: Array
+) -> None:
+    """Write row `y` of the scaled image to `out`. `padded` and `blurred` are the team's scratch."""
+    layers, taps, width = filters.column_weights.shape
+    if taps == 0:
+        for x in lanes(width):
+            out[x] = image[y, x]
+        return
+    for x in lanes(taps):
+        padded[x if x < taps // 2 else width + x] = 0
+    _blend_rows(image, filters.row_centres[y], filters.row_weights[y], padded[taps // 2 :])
+    barrier()
+    for layer in range(layers):
+        _blend_columns(padded, filters.column_weights[layer], blurred[layer * width :])
+    barrier()
+    for x in lanes(len(out)):
+        out[x] = blurred[filters.column_picks[x]]

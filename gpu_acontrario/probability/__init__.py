@@ -1,0 +1,1 @@
+"""Binomial tails and random numbers."""

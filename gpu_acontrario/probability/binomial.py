@@ -1,0 +1,99 @@
+"""The binomial tail B(n, k, p) = P[Binomial(n, p) >= k] and its inverse, in logarithms."""
+
+import math
+
+from gpu_acontrario.backend.kernels import Array, helper, kernel
+from gpu_acontrario.probability.elementary import LN10, atanh_excess, exp, log, log1p
+
+_TWO_PI = 2 * math.pi
+
+
+@helper
+def _stirling_error(n: float) -> float:
+    """log(n!) minus Stirling's approximation of it, for n >= 1."""
+    if n <= 15:
+        ratio = 1.0  # n! / n^n
+        for i in range(1, int(n)):
+            ratio *= i / n
+        return 0.5 * log(ratio * ratio / (_TWO_PI * n)) + n
+    s = 1 / (n * n)
+    return (1 / 12 - (1 / 360 - (1 / 1260 - (1 / 1680 - s / 1188) * s) * s) * s) / n
+
+
+@helper
+def _deviance(count: float, mean: float) -> float:
+    """count log(count / mean) + mean - count, without cancellation near the mean."""
+    z = (count - mean) / (count + mean)
+    if abs(z) < 0.17:
+        return (count - mean) * z + 2 * count * atanh_excess(z)
+    return count * (log(count) - log(mean)) + mean - count
+
+
+@helper
+def _log_term(n: float, k: float, p: float) -> float:
+    """log P[Binomial(n, p) = k] in Loader's saddle-point form; log-gamma loses digits."""
+    if k == 0:
+        return n * log1p(-p)
+    if k == n:
+        return n * log(p)
+    corrections = _stirling_error(n) - _stirling_error(k) - _stirling_error(n - k)
+    deviances = _deviance(k, n * p) + _deviance(n - k, n * (1 - p))
+    return corrections - deviances + 0.5 * log(n / (_TWO_PI * k * (n - k)))
+
+
+@helper
+def _sum_onward(n: float, k: float, odds: float) -> float:
+    """The terms from k to n, which must decrease, in units of the first."""
+    term = total = 1.0
+    while k < n and term > 1e-17 * total:
+        term *= (n - k) * odds / (k + 1)
+        total += term
+        k += 1
+    return total
+
+
+@helper
+def log_tail(n: float, k: float, p: float) -> float:
+    """The natural logarithm of B(n, k, p). Counts are whole float64 numbers."""
+    if k <= 0 or (p == 1 and k <= n):
+        return 0.0
+    if k > n or p == 0:
+        return -math.inf
+    # Sum the tail that leads away from the mean.
+    upper = k > n * p
+    first = _log_term(n, k if upper else k - 1, p)
+    rest = _sum_onward(n, k if upper else n - k + 1, p / (1 - p) if upper else (1 - p) / p)
+    if not upper:
+        return log1p(-exp(first) * rest)
+    return min(first + log(rest), 0.0)
+
+
+@helper
+def inverse_tail(n: float, k: float, log_eta: float) -> float:
+    """The p with log B(n, k, p) = `log_eta`, for k <= n; 0 when k <= 0."""
+    if k <= 0 or log_eta == -math.inf:
+        return 0.0
+    if k == n or log_eta >= 0:
+        return exp(min(log_eta, 0.0) / n)
+    # log B is concave in log p, so after its first step Newton's method climbs to the root.
+    log_p = log(k / n)
+    for _ in range(200):
+        p = exp(log_p)
+        if p == 0 or p == 1:
+            return p
+        value = log_tail(n, k, p)
+        step = (log_eta - value) / (k * exp(min(_log_term(n, k, p) - value, 0.0)))
+        log_p = min(log_p + step, 0.0)
+        if abs(step) < 1e-9 * min(1.0, -log_p):
+            break
+    return exp(log_p)
+
+
+@kernel(grain=256)
+def log10_tails(i: int, n: Array, k: Array, p: Array, out: Array) -> None:
+    out[i] = log_tail(n[i], k[i], p[i]) / LN10
+
+
+@kernel(grain=64)
+def inverse_tails(i: int, n: Array, k: Array, eta: Array, out: Array) -> None:
+    out[i] = inverse_tail(n[i], k[i], log(eta[i]) if eta[i] > 0 else -math.inf)

@@ -1,0 +1,1 @@
+"""Line segments: LSD, cut into tiles so that every stage is parallel."""

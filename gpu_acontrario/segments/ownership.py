@@ -1,0 +1,124 @@
+"""Share the pixels out: one that lies in several rectangles belongs to the first of them."""
+
+import numpy as np
+
+from gpu_acontrario.backend.kernels import Array, atomic_add, f32, helper, kernel, lanes, u64
+from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.vectors import is_aligned
+from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
+from gpu_acontrario.segments.rectangle import Rectangle, column_range, on_field, row_range
+
+NOBODY = -1
+_BAND = 32  # rows. Each has one thread, which meets the rectangles in order: no races.
+_PLACED = np.dtype(
+    [(name, np.float64) for name in Rectangle._fields] + [("top", np.int32), ("bottom", np.int32)],
+    align=True,
+)
+
+
+@kernel(grain=4096)
+def _place(
+    i: int, endpoints: Array, width: Array, scale: float, height: int, placed: Array
+) -> None:
+    r, record = on_field(endpoints[i], width[i], scale), placed[i]
+    store_rectangle(record, r)
+    record.top, record.bottom = row_range(r, height)
+
+
+def _placed(backend: Backend, endpoints: Array, width: Array, scale: float, height: int) -> Array:
+    placed = backend.records(len(width), _PLACED)
+    backend.launch(_place, len(width), endpoints, width, scale, height, placed)
+    return placed
+
+
+@kernel(crew="team")
+def _paint(band: int, placed: Array, owners: Array) -> None:
+    height, width = owners.shape
+    top = band * _BAND
+    rows = min(_BAND, height - top)
+    for row in lanes(rows):
+        for x in range(width):
+            owners[top + row, x] = NOBODY
+    for i in range(len(placed) - 1, -1, -1):
+        record = placed[i]
+        if record.top < top + rows and record.bottom > top:
+            r = load_rectangle(record)
+            for row in lanes(rows):
+                if record.top <= top + row < record.bottom:
+                    left, right = column_range(r, top + row, width)
+                    for x in range(left, right):
+                        owners[u64(top + row), u64(x)] = i
+
+
+def paint_owners(
+    backend: Backend, endpoints: Array, width: Array, scale: float, shape: tuple[int, int]
+) -> Array:
+    """Give the int32 map of each pixel's rectangle, or NOBODY, on a field of this scale."""
+    owners = backend.xp.empty(shape, np.int32)
+    placed = _placed(backend, endpoints, width, scale, shape[0])
+    backend.launch(_paint, -(-shape[0] // _BAND), placed, owners)
+    return owners
+
+
+@helper
+def _claim_row(
+    r: Rectangle, y: int, vectors: Array, cos: float, sin: float, free: Array
+) -> tuple[int, int]:
+    pixels = aligned = 0
+    left, right = column_range(r, y, len(free))
+    for x in range(left, right):
+        mine = free[u64(x)]
+        free[u64(x)] = 0
+        pixels += mine
+        aligned += mine & is_aligned(vectors[u64(y), u64(x)], f32(r.dx), f32(r.dy), cos, sin)
+    return pixels, aligned
+
+
+@kernel(crew="team")
+def _count(
+    band: int,
+    placed: Array,
+    vectors: Array,
+    cos: float,
+    sin: float,
+    n_owned: Array,
+    n_aligned: Array,
+    free: Array,
+) -> None:
+    top = band * _BAND
+    for row in lanes(_BAND):
+        for x in range(free.shape[1]):
+            free[row, x] = 1
+    for i in range(len(placed)):
+        record = placed[i]
+        if record.top < top + _BAND and record.bottom > top:
+            r, pixels, aligned = load_rectangle(record), 0, 0
+            for row in lanes(_BAND):
+                if record.top <= top + row < record.bottom:
+                    n, k = _claim_row(r, top + row, vectors, cos, sin, free[row])
+                    pixels, aligned = pixels + n, aligned + k
+            if pixels:
+                atomic_add(n_owned, i, pixels)
+                atomic_add(n_aligned, i, aligned)
+
+
+def count_owned(
+    backend: Backend,
+    endpoints: Array,
+    width: Array,
+    scale: float,
+    vectors: Array,
+    cos: float,
+    sin: float,
+) -> tuple[Array, Array]:
+    """Count the pixels that each rectangle owns, and the aligned ones, without making the map."""
+    height, columns = vectors.shape
+    n_owned, n_aligned = (backend.xp.zeros(len(width), np.int32) for _ in range(2))
+    placed = _placed(backend, endpoints, width, scale, height)
+    backend.launch(
+        _count,
+        -(-height // _BAND),
+        *(placed, vectors, cos, sin, n_owned, n_aligned),
+        scratch=[((_BAND, columns), np.uint8)],
+    )
+    return n_owned, n_aligned

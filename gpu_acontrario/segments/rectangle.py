@@ -1,0 +1,80 @@
+"""Rectangles on a field: which pixels they hold, and how many of these are aligned."""
+
+import math
+from typing import NamedTuple
+
+from gpu_acontrario.backend.kernels import Array, f32, helper, u64
+from gpu_acontrario.core.vectors import is_aligned
+
+# Fitted rectangles have pixels exactly on their edges. The margin keeps those inside.
+MARGIN = 1e-9
+
+
+class Rectangle(NamedTuple):
+    """In field coordinates: the start of the axis, its unit direction, and the size."""
+
+    x: float
+    y: float
+    dx: float
+    dy: float
+    length: float
+    width: float
+
+
+@helper
+def on_field(endpoints: Array, width: float, scale: float) -> Rectangle:
+    """Convert x1, y1, x2, y2 and a width from image coordinates."""
+    dx, dy = endpoints[2] - endpoints[0], endpoints[3] - endpoints[1]
+    length = math.sqrt(dx * dx + dy * dy)
+    x, y = endpoints[0] * scale - 0.5, endpoints[1] * scale - 0.5
+    return Rectangle(x, y, dx / length, dy / length, length * scale, width * scale)
+
+
+@helper
+def write_endpoints(r: Rectangle, scale: float, endpoints: Array) -> None:
+    """The inverse of `on_field`."""
+    endpoints[0], endpoints[1] = (r.x + 0.5) / scale, (r.y + 0.5) / scale
+    endpoints[2] = (r.x + r.length * r.dx + 0.5) / scale
+    endpoints[3] = (r.y + r.length * r.dy + 0.5) / scale
+
+
+@helper
+def _integers_between(low: float, high: float, size: int) -> tuple[int, int]:
+    """The start and stop of the integers in both [low, high] and range(size)."""
+    start = size - int(size - min(max(low, 0.0), float(size)))
+    return start, int(min(max(high + 1, 0.0), float(size)))
+
+
+@helper
+def row_range(r: Rectangle, height: int) -> tuple[int, int]:
+    reach, rise = 0.5 * r.width * abs(r.dx) + 2 * MARGIN, r.length * r.dy
+    return _integers_between(r.y + min(rise, 0.0) - reach, r.y + max(rise, 0.0) + reach, height)
+
+
+@helper
+def _slab(offset: float, slope: float, half: float) -> tuple[float, float]:
+    """The interval of t where |offset + slope * t| <= half."""
+    inverse = 1 / (slope if abs(slope) > 1e-30 else 1e-30)
+    centre, reach = -offset * inverse, (half + MARGIN) * abs(inverse)
+    return centre - reach, centre + reach
+
+
+@helper
+def column_range(r: Rectangle, y: int, width: int) -> tuple[int, int]:
+    """The start and stop of the pixels of row `y` whose centre is in the rectangle."""
+    ends = _slab((y - r.y) * r.dy - 0.5 * r.length, r.dx, 0.5 * r.length)
+    sides = _slab((y - r.y) * r.dx, -r.dy, 0.5 * r.width)
+    return _integers_between(r.x + max(ends[0], sides[0]), r.x + min(ends[1], sides[1]), width)
+
+
+@helper
+def count_aligned(vectors: Array, r: Rectangle, cos: float, sin: float) -> tuple[int, int]:
+    """Count the pixels, and those nearer to the axis than the angle with this cos and sin."""
+    pixels = aligned = 0
+    top, bottom = row_range(r, vectors.shape[0])
+    for y in range(top, bottom):
+        left, right = column_range(r, y, vectors.shape[1])
+        for x in range(left, right):
+            pixels += 1
+            aligned += is_aligned(vectors[u64(y), u64(x)], f32(r.dx), f32(r.dy), cos, sin)
+    return pixels, aligned

@@ -1,0 +1,64 @@
+"""Detected line segments."""
+
+from dataclasses import dataclass
+
+from gpu_acontrario.backend.devices import home
+from gpu_acontrario.backend.kernels import Array
+from gpu_acontrario.core.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segments(Result):
+    """Line segments, most meaningful first. Slice or mask it to select some.
+
+    Attributes
+    ----------
+    log10_nfa : (m,) float64
+        Decimal logarithm of the Number of False Alarms.
+    endpoints : (m, 4) float64
+        x1, y1, x2, y2, with pixel centres at integers. Walking from the first point to the
+        second on the screen, the darker side is on the right.
+    width : (m,) float64
+        Of the rectangle, in pixels.
+    precision : (m,) float64
+        The chance p that a pixel of noise is aligned: the angle tolerance over pi.
+    n_pixels, n_aligned : (m,) int32
+        The pixels of the working field in the rectangle, and those aligned at its precision.
+    n_owned, n_owned_aligned : (m,) int32
+        The same without the pixels of more meaningful detections, at the detector's `tolerance`.
+        Orientation laws are built from these.
+    image_shape : tuple of int
+    scale, tolerance, epsilon, log10_n_tests : float
+        The detector's settings, and the number of tests that each NFA accounts for.
+    """
+
+    endpoints: Array
+    width: Array
+    precision: Array
+    n_pixels: Array
+    n_aligned: Array
+    n_owned: Array
+    n_owned_aligned: Array
+    image_shape: tuple[int, int]
+    scale: float
+    tolerance: float
+    epsilon: float
+    log10_n_tests: float
+
+    @property
+    def length(self) -> Array:
+        """(m,) distances between the end points, in pixels."""
+        return home(self.endpoints).xp.hypot(*self._steps())
+
+    @property
+    def angle(self) -> Array:
+        """(m,) directions in radians, in [-pi, pi], turning from x towards y."""
+        return home(self.endpoints).xp.arctan2(*reversed(self._steps()))
+
+    def _steps(self) -> tuple[Array, Array]:
+        ends = self.endpoints
+        return ends[:, 2] - ends[:, 0], ends[:, 3] - ends[:, 1]
+
+    def __repr__(self) -> str:
+        height, width = self.image_shape
+        return f"<Segments: {len(self)} in a {width} x {height} image, epsilon {self.epsilon:g}>"

@@ -1,0 +1,167 @@
+"""Steps 8 and 9 of LSD: the NFA of each candidate, and the search for a better variant."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_acontrario.backend.kernels import Array, f32, helper, kernel, u64
+from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.vectors import is_aligned
+from gpu_acontrario.probability.binomial import log_tail
+from gpu_acontrario.probability.elementary import LN10
+from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
+from gpu_acontrario.segments.rectangle import (
+    MARGIN,
+    Rectangle,
+    column_range,
+    count_aligned,
+    row_range,
+)
+
+PRECISIONS = 11  # p, halved up to ten times
+_MAX_CUT = 15  # quarter pixels that the variants can take from one side
+_REMEMBERED = 128  # tails of rectangles with fewer pixels are computed once
+_LOW, _HIGH = 0, 1  # the sides, along the normal (-dy, dx)
+TALLY_SHAPE = 2, _MAX_CUT + 2, PRECISIONS + 1
+
+# The stages of step 9, as what each try adds to (low cut, high cut, halvings).
+_STAGES = (0, 0, 1), (1, 1, 0), (2, 0, 0), (0, 2, 0), (0, 0, 1)
+
+
+def log10_n_tests(shape: tuple[int, int]) -> float:
+    """Pairs of end points, times widths, times precisions, on a field of this shape."""
+    return 2.5 * math.log10(shape[0] * shape[1]) + math.log10(PRECISIONS)
+
+
+class Precisions(NamedTuple):
+    """Tables by number of halvings."""
+
+    p: Array
+    cos: Array  # of p pi, float32
+    sin: Array
+    log10_tails: Array  # (halvings, n, k), filled as needed; 0 until then
+
+
+def precisions(backend: Backend, p: float) -> Precisions:
+    return Precisions(*map(backend.asarray, _precisions(p)))
+
+
+@functools.lru_cache(maxsize=4)
+def _precisions(base: float) -> Precisions:
+    p = base / 2.0 ** np.arange(PRECISIONS)
+    cos, sin = (f(p * np.pi).astype(np.float32) for f in (np.cos, np.sin))
+    return Precisions(p, cos, sin, np.zeros((PRECISIONS, _REMEMBERED, _REMEMBERED)))
+
+
+class Variant(NamedTuple):
+    """A candidate, narrowed by quarter pixels and with its precision halved; and its score."""
+
+    low_cut: int
+    high_cut: int
+    halvings: int
+    n_pixels: int
+    n_aligned: int
+    log10_tail: float
+
+
+@helper
+def _log10_tail(tables: Precisions, halvings: int, n: int, k: int) -> float:
+    small, cell = n < _REMEMBERED, (u64(halvings), u64(n), u64(k))
+    tail = tables.log10_tails[cell] if small else 0.0
+    if tail == 0 and k > 0:
+        tail = log_tail(float(n), float(k), tables.p[halvings]) / LN10
+        if small:
+            tables.log10_tails[cell] = tail  # threads that race here write the same bits
+    return tail
+
+
+@helper
+def _tally(vectors: Array, r: Rectangle, tables: Precisions, tally: Array) -> None:
+    """Count for all variants in one pass.
+
+    ``tally[side, c, j]`` becomes the number of pixels less than c quarter pixels from that side
+    (anywhere, for the last c) that are aligned at j precisions or more.
+    """
+    cells = tally.reshape(tally.size)
+    for i in range(len(cells)):
+        cells[i] = 0
+    top, bottom = row_range(r, vectors.shape[0])
+    for y in range(top, bottom):
+        left, right = column_range(r, y, vectors.shape[1])
+        for x in range(left, right):
+            vector, passed = vectors[u64(y), u64(x)], 0
+            for j in range(PRECISIONS):
+                passed += is_aligned(vector, f32(r.dx), f32(r.dy), tables.cos[j], tables.sin[j])
+            across, half = (y - r.y) * r.dx - (x - r.x) * r.dy, 0.5 * r.width + MARGIN
+            tally[_LOW, u64(min(int(4 * (half + across)), _MAX_CUT) + 1), u64(passed)] += 1
+            tally[_HIGH, u64(min(int(4 * (half - across)), _MAX_CUT) + 1), u64(passed)] += 1
+    for side in range(2):
+        for cut in range(1, _MAX_CUT + 2):
+            at_least = 0
+            for j in range(PRECISIONS, -1, -1):
+                at_least += tally[side, cut, j]
+                tally[side, cut, j] = tally[side, cut - 1, j] + at_least
+
+
+@helper
+def _left_after(tally: Array, low_cut: int, high_cut: int, passed: int) -> int:
+    j = u64(passed)
+    return (
+        tally[_LOW, _MAX_CUT + 1, j] - tally[_LOW, u64(low_cut), j] - tally[_HIGH, u64(high_cut), j]
+    )
+
+
+@helper
+def _improve(best: Variant, width: float, tables: Precisions, goal: float, tally: Array) -> Variant:
+    for low_step, high_step, halving in _STAGES:
+        low, high, halvings = best.low_cut, best.high_cut, best.halvings
+        for _ in range(5):
+            low, high, halvings = low + low_step, high + high_step, halvings + halving
+            if width - 0.25 * (low + high) < 0.5:
+                break
+            n, k = _left_after(tally, low, high, 0), _left_after(tally, low, high, halvings + 1)
+            tail = _log10_tail(tables, halvings, n, k)
+            if tail < best.log10_tail:
+                best = Variant(low, high, halvings, n, k, tail)
+        if best.log10_tail < goal:
+            break
+    return best
+
+
+@helper
+def _narrowed(r: Rectangle, variant: Variant) -> Rectangle:
+    shift = 0.125 * (variant.low_cut - variant.high_cut)
+    width = r.width - 0.25 * (variant.low_cut + variant.high_cut)
+    return Rectangle(r.x - shift * r.dy, r.y + shift * r.dx, r.dx, r.dy, r.length, width)
+
+
+@kernel(grain=16)
+def validate(
+    i: int,
+    vectors: Array,
+    records: Array,
+    tables: Precisions,
+    goal: float,
+    min_length: float,
+    keys: Array,
+    tally: Array,
+) -> None:
+    """Replace a candidate by its best variant. `goal` is the log10 tail that it must beat.
+
+    `keys` receives what the results are sorted by: the seed, and the log10 tail.
+    """
+    record = records[i]
+    r = load_rectangle(record)
+    keys[0, i], keys[1, i] = record.seed_y * vectors.shape[1] + record.seed_x, math.inf
+    if r.length < min_length:
+        return
+    n, k = count_aligned(vectors, r, tables.cos[0], tables.sin[0])
+    best = Variant(0, 0, 0, n, k, _log10_tail(tables, 0, n, k))
+    if best.log10_tail >= goal:
+        _tally(vectors, r, tables, tally)
+        best = _improve(best, r.width, tables, goal, tally)
+        store_rectangle(record, _narrowed(r, best))
+    record.n_pixels, record.n_aligned = best.n_pixels, best.n_aligned
+    record.halvings, keys[1, i] = best.halvings, best.log10_tail
