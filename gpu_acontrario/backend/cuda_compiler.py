@@ -77,7 +77,7 @@ def _compile(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
     cuda, capability = _numba_cuda(), divmod(architecture, 10)
     # Compiling a helper asks the driver for the architecture, even when it was given.
     device = SimpleNamespace(compute_capability=capability)
-    with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device):
+    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
         function, signature = entry(kernel, types)
         return cuda.compile(
             function, signature, device=False, abi="numba", cc=capability, output="ltoir"
@@ -139,6 +139,9 @@ def _primitives() -> dict[Any, Any]:
         "atomic_max": lambda array, index, value: cuda.atomic.max(array, index, value),
         "atomic_swap": lambda array, index, value: cuda.atomic.exch(array, index, value),
         "lowest_bit": lambda bits: np.uint64(cuda.ffs(bits) - 1),
+        "fma": lambda a, b, c: cuda.fma(a, b, c),
+        "smaller": lambda a, b: a if a < b else b,
+        "larger": lambda a, b: a if a > b else b,
         "lanes": lambda count: range(np.int64(cuda.threadIdx.x), count, cuda.blockDim.x),
         "barrier": lambda: cuda.syncthreads(),
     }

@@ -72,6 +72,21 @@ def lowest_bit(bits: int) -> Any:
 
 
 @_primitive
+def fma(a: float, b: float, c: float) -> Any:
+    """Give a * b + c of one float type, rounded once. No backend fuses unless asked."""
+
+
+@_primitive
+def smaller(a: float, b: float) -> Any:
+    """`min` of floats that are not NaN, which lets a loop vectorise."""
+
+
+@_primitive
+def larger(a: float, b: float) -> Any:
+    """`max` of floats that are not NaN."""
+
+
+@_primitive
 def lanes(count: int) -> Any:
     """In a team, give this thread's share of ``range(count)``. An index always has one owner."""
 

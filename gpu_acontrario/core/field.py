@@ -11,9 +11,9 @@ from gpu_acontrario.backend.devices import compute, home
 from gpu_acontrario.backend.kernels import Array, Kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import gradient, options
+from gpu_acontrario.core.codes import HEAVIEST, WEIGHT_PER_LEVEL
 from gpu_acontrario.core.image import Image, as_array, as_image, check_size
 from gpu_acontrario.core.scaling import resampler, scaled_shape
-from gpu_acontrario.core.vectors import LONGEST, UNITS_PER_LEVEL
 
 TOLERANCE = math.pi / 8
 
@@ -35,29 +35,29 @@ class OrientationField:
     scale : float
     """
 
-    vectors: Array = field(repr=False)  # int32, see `core.vectors`
-    peak: Array = field(repr=False)  # (1,) int32: the largest squared length
-    unit: float = field(repr=False)  # the magnitude of a vector of length 1
+    codes: Array = field(repr=False)  # uint32, see `core.codes`
+    peak: Array = field(repr=False)  # (1,) int32: the largest weight
+    unit: float = field(repr=False)  # the magnitude of a weight of 1
     image_shape: tuple[int, int]
     scale: float
 
     @property
     def shape(self) -> tuple[int, int]:
         """(rows, columns) of `angle` and `magnitude`."""
-        return self.vectors.shape
+        return self.codes.shape
 
     @property
     def angle(self) -> Array:
-        return self._unpack(gradient.unpack_angles)
+        return self._decode(gradient.decode_angles)
 
     @property
     def magnitude(self) -> Array:
-        return self._unpack(gradient.unpack_lengths, np.float32(self.unit))
+        return self._decode(gradient.decode_weights, np.float32(self.unit))
 
-    def _unpack(self, kernel: Kernel, *args: Any) -> Array:
-        backend = home(self.vectors)
+    def _decode(self, kernel: Kernel, *args: Any) -> Array:
+        backend = home(self.codes)
         out = backend.xp.empty(self.shape, np.float32)
-        backend.launch(kernel, self.shape[0], self.vectors, *args, out)
+        backend.launch(kernel, self.shape[0], self.codes, *args, out)
         return out
 
     @classmethod
@@ -72,7 +72,7 @@ class OrientationField:
             Level-line angles in radians: the gradient's angle plus pi/2. NaN is undefined.
         magnitude : float or array of shape (h, w)
             In any unit: it orders the seeds and weights the fit of rectangles. 0 is undefined,
-            and nothing else is thresholded. Values are kept from 1/128 of the largest upwards.
+            and nothing else is thresholded. Values are kept in steps of 1/65535 of the largest.
         device : {"auto", "cpu", "cuda"}, optional
             Where to compute.
         """
@@ -83,11 +83,9 @@ class OrientationField:
             angles, lengths = polar_on(backend, angle, magnitude)
             lengths = xp.where(xp.isfinite(lengths), lengths, np.float32(0))
             largest = float(lengths.max()) or 1.0
-            vectors, peak = xp.empty(angles.shape, np.int32), xp.zeros(1, np.int32)
-            backend.launch(
-                gradient.pack_angles, len(angles), angles, lengths / largest, vectors, peak
-            )
-            return cls(vectors, peak, largest / (LONGEST - 1), angles.shape, 1.0)
+            codes, peak = xp.empty(angles.shape, np.uint32), xp.full(1, HEAVIEST, np.int32)
+            backend.launch(gradient.encode_angles, len(angles), angles, lengths / largest, codes)
+            return cls(codes, peak, largest / HEAVIEST, angles.shape, 1.0)
 
         return compute(job, device, like=angle)
 
@@ -145,18 +143,18 @@ def measure_field(backend: Backend, image: Image, settings: FieldOptions) -> Ori
     filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale)
     layers, taps, columns = filters.column_weights.shape
     height, width = scaled_shape(image.shape, settings.scale)
-    vectors, peak = backend.xp.empty((height, width), np.int32), backend.xp.zeros(1, np.int32)
+    codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
     backend.launch(
         gradient.level_lines,
         -(-height // gradient.BAND),
         image.grey(backend),
         filters,
-        np.float32(settings.threshold),
-        vectors,
+        np.float32(max(settings.threshold * WEIGHT_PER_LEVEL, 1)),
+        codes,
         peak,
         scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
     )
-    return OrientationField(vectors, peak, 1 / UNITS_PER_LEVEL, image.shape, settings.scale)
+    return OrientationField(codes, peak, 1 / WEIGHT_PER_LEVEL, image.shape, settings.scale)
 
 
 def orientation_field(
@@ -186,7 +184,8 @@ def orientation_field(
     Returns
     -------
     OrientationField
-        Its arrays live where `image` does. Gradients are kept to 1/128 of a grey level.
+        Its arrays live where `image` does. Angles are kept to 1/65536 of a turn, and magnitudes
+        to 1/128 of a grey level, up to 512.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Kernels between grey levels, packed level-line vectors, and angles with magnitudes."""
+"""Kernels between grey levels, coded level lines, and angles with magnitudes."""
 
 import math
 
@@ -7,24 +7,27 @@ from gpu_acontrario.backend.kernels import (
     atomic_max,
     barrier,
     f32,
+    fma,
     helper,
     i32,
     kernel,
     lanes,
+    larger,
+    u32,
+)
+from gpu_acontrario.core.codes import (
+    HEAVIEST,
+    RADIANS_PER_STEP,
+    WEIGHT_PER_LEVEL,
+    angle_of,
+    difference,
+    encode,
+    weight_of,
 )
 from gpu_acontrario.core.scaling import Resampler, resample_row
-from gpu_acontrario.core.vectors import (
-    LONGEST,
-    UNITS_PER_LEVEL,
-    length,
-    pack,
-    squared_length,
-    unpack,
-)
-from gpu_acontrario.probability.elementary import atan2, cos_sin
+from gpu_acontrario.probability.elementary import atan2, wrapped
 
 BAND = 32  # rows for one item; each band resamples one row more
-_SHORTEST = 256  # a caller's weakest vectors keep this length, and so their angle to 0.2 degree
 
 
 @helper
@@ -32,12 +35,9 @@ def _level_line(nw: float, ne: float, sw: float, se: float, threshold: float) ->
     """The gradient of a 2 x 2 block, turned by a right angle. NaN and infinity give zero."""
     falling, rising = se - nw, ne - sw
     x, y = rising - falling, rising + falling  # twice (-gy, gx)
-    square = x * x + y * y
-    defined = (square > f32(4) * threshold * threshold) & (square < f32(math.inf))
-    x, y = x if defined else f32(0), y if defined else f32(0)
-    # Gradients too strong for int16 are shortened, and keep their direction.
-    gain = f32(LONGEST) / max(abs(x), abs(y), f32(2 * LONGEST / UNITS_PER_LEVEL))
-    return pack(x * gain, y * gain)
+    weight = math.sqrt(fma(x, x, y * y)) * f32(WEIGHT_PER_LEVEL / 2)
+    code = encode(atan2(y, x), weight)
+    return code if (weight > threshold) & (weight < f32(math.inf)) else u32(0)
 
 
 @kernel(crew="team")
@@ -46,54 +46,50 @@ def level_lines(
     image: Array,
     filters: Resampler,
     threshold: float,
-    vectors: Array,
+    codes: Array,
     peak: Array,
     padded: Array,
     blurred: Array,
     rows: Array,
 ) -> None:
-    """Scale, differentiate and threshold one band. `peak` rises to the largest squared length."""
-    height, width = vectors.shape
+    """Scale, differentiate and threshold one band. `peak` rises to the largest weight."""
+    height, width = codes.shape
     top, largest = band * BAND, i32(0)
     for y in range(top, min(top + BAND + 1, height)):
         above, below = rows[1 - y % 2], rows[y % 2]
         resample_row(image, y, filters, padded, blurred, below)
         barrier()
         if y > top:
-            out = vectors[y - 1]
+            out = codes[y - 1]
             out[width - 1] = 0
             for x in lanes(width - 1):
-                vector = _level_line(above[x], above[x + 1], below[x], below[x + 1], threshold)
-                out[x] = vector
-                largest = max(largest, squared_length(vector))
+                code = _level_line(above[x], above[x + 1], below[x], below[x + 1], threshold)
+                out[x] = code
+                largest = max(largest, i32(weight_of(code)))
         barrier()
     if top + BAND >= height:
         for x in lanes(width):
-            vectors[height - 1, x] = 0
+            codes[height - 1, x] = 0
     atomic_max(peak, 0, largest)
 
 
 @kernel(crew="team", grain=16)
-def pack_angles(y: int, angle: Array, strength: Array, vectors: Array, peak: Array) -> None:
+def encode_angles(y: int, angle: Array, strength: Array, codes: Array) -> None:
     """Store one row of a caller's field. `strength` is at most 1; NaN or 0 means undefined."""
-    largest = i32(0)
-    for x in lanes(vectors.shape[1]):
+    for x in lanes(codes.shape[1]):
         defined = (strength[y, x] > 0) & (abs(angle[y, x]) < f32(math.inf))
-        size = max(strength[y, x] * f32(LONGEST - 1), f32(_SHORTEST)) if defined else f32(0)
-        cos, sin = cos_sin(angle[y, x] if defined else f32(0))
-        vectors[y, x] = pack(size * cos, size * sin)
-        largest = max(largest, squared_length(vectors[y, x]))
-    atomic_max(peak, 0, largest)
+        code = encode(wrapped(angle[y, x]), larger(strength[y, x] * f32(HEAVIEST), f32(1)))
+        codes[y, x] = code if defined else u32(0)
 
 
 @kernel(crew="team", grain=16)
-def unpack_angles(y: int, vectors: Array, angle: Array) -> None:
-    for x in lanes(vectors.shape[1]):
-        vx, vy = unpack(vectors[y, x])
-        angle[y, x] = atan2(vy, vx) if vectors[y, x] else f32(math.nan)
+def decode_angles(y: int, codes: Array, angle: Array) -> None:
+    for x in lanes(codes.shape[1]):
+        radians = f32(-i32(difference(0, angle_of(codes[y, x])))) * f32(RADIANS_PER_STEP)
+        angle[y, x] = radians if codes[y, x] else f32(math.nan)
 
 
 @kernel(crew="team", grain=16)
-def unpack_lengths(y: int, vectors: Array, unit: float, magnitude: Array) -> None:
-    for x in lanes(vectors.shape[1]):
-        magnitude[y, x] = length(vectors[y, x]) * unit
+def decode_weights(y: int, codes: Array, unit: float, magnitude: Array) -> None:
+    for x in lanes(codes.shape[1]):
+        magnitude[y, x] = f32(i32(weight_of(codes[y, x]))) * unit

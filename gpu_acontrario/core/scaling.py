@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, barrier, f32, helper, lanes, u64
+from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 
 _GROUP = 7  # taps that one pass applies; a constant, so that the loop over them unrolls
@@ -73,7 +73,7 @@ def _blend_rows(image: Array, centre: int, weights: Array, out: Array) -> None:
             total = out[x] if group else f32(0)
             for tap in range(_GROUP):
                 y = u64(min(max(top + tap, 0), height - 1))  # taps off the image weigh nothing
-                total += taps[tap] * f32(image[y, x])
+                total = fma(taps[tap], f32(image[y, x]), total)
             out[x] = total
 
 
@@ -85,7 +85,7 @@ def _blend_columns(padded: Array, weights: Array, out: Array) -> None:
         for x in lanes(width):
             total = out[x] if group else f32(0)
             for tap in range(_GROUP):
-                total += w[tap, x] * source[x + tap]
+                total = fma(w[tap, x], source[x + tap], total)
             out[x] = total
 
 

@@ -2,11 +2,24 @@
 
 import math
 
-from gpu_acontrario.backend.kernels import f32, helper, i32
+from gpu_acontrario.backend.kernels import f32, fma, helper, i32
 
 LN2 = math.log(2)
 LN10 = math.log(10)
 _SQRT_HALF = math.sqrt(0.5)
+
+# Polynomials in x * x, highest power first: a minimax fit of atan(x) / x on [-1, 1], and Taylor's.
+_ATAN = (
+    0.00681178188,
+    -0.0336041859,
+    0.0796236321,
+    -0.132333399,
+    0.19807815,
+    -0.33317368,
+    0.999996112,
+)
+_COS = tuple((-1) ** i / math.factorial(2 * i) for i in range(6, -1, -1))
+_SIN = tuple((-1) ** i / math.factorial(2 * i + 1) for i in range(6, -1, -1))
 
 
 @helper
@@ -51,30 +64,29 @@ def exp(x: float) -> float:
 
 @helper
 def atan2(y: float, x: float) -> float:
-    """The angle of the vector (x, y), which must not be zero, to 3e-7."""
-    low, high = min(abs(x), abs(y)), max(abs(x), abs(y))
-    # The tangent of the angle's distance to 0 or to pi/4, whichever is nearer.
-    steep = low > f32(0.41421356) * high
-    t = (low - high if steep else low) / (low + high if steep else high)
-    t2, total = t * t, f32(0)
-    for i in range(8):
-        total = f32(1.0 / (15 - 2 * i)) - t2 * total
-    angle = t * total + (f32(math.pi / 4) if steep else f32(0))
-    angle = f32(math.pi / 2) - angle if abs(y) > abs(x) else angle
-    angle = f32(math.pi) - angle if x < 0 else angle
-    return -angle if y < 0 else angle
+    """The angle of the float32 vector (x, y), which must not be zero, to 1e-6."""
+    t = (abs(y) - abs(x)) / (abs(y) + abs(x))  # the tangent of the angle from the diagonal
+    total = f32(_ATAN[0])
+    for i in range(1, len(_ATAN)):
+        total = fma(total, t * t, f32(_ATAN[i]))
+    from_y_axis = fma(-t, total, f32(math.pi / 4))
+    return math.copysign(f32(math.pi / 2) - math.copysign(from_y_axis, x), y)
+
+
+@helper
+def wrapped(angle: float) -> float:
+    """Bring a float32 angle into [-pi, pi], give or take a rounding."""
+    # Adding and removing 1.5 * 2**23 rounds a float32 to an integer, and vectorises.
+    turns = fma(angle, f32(0.5 / math.pi), f32(12582912)) - f32(12582912)
+    return fma(turns, f32(-2 * math.pi), angle)
 
 
 @helper
 def cos_sin(angle: float) -> tuple[float, float]:
-    """The cosine and sine of a float32 angle of a few turns at most, to 1e-6."""
-    # Adding and removing 1.5 * 2**23 rounds a float32 to an integer, and vectorises.
-    turns = (angle * f32(0.5 / math.pi) + f32(12582912)) - f32(12582912)
-    half = (angle - turns * f32(2 * math.pi)) * f32(0.5)
-    square, cos, sin = half * half, f32(1), f32(1)
-    for i in range(6):
-        order = 12 - 2 * i
-        cos = f32(1) - cos * (square * f32(1.0 / (order * (order - 1))))
-        sin = f32(1) - sin * (square * f32(1.0 / (order * (order + 1))))
+    """The cosine and sine of a float32 angle, to 1e-6 within a few turns."""
+    half = wrapped(angle) * f32(0.5)
+    cos, sin = f32(_COS[0]), f32(_SIN[0])
+    for i in range(1, len(_COS)):
+        cos, sin = fma(cos, half * half, f32(_COS[i])), fma(sin, half * half, f32(_SIN[i]))
     sin *= half
     return (cos - sin) * (cos + sin), f32(2) * sin * cos

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, Record, atomic_add, helper
+from gpu_acontrario.core.codes import TURN, difference
 from gpu_acontrario.segments.canvas import Canvas, position
-from gpu_acontrario.segments.rectangle import Rectangle
+from gpu_acontrario.segments.rectangle import Rectangle, direction_of
 
 CANDIDATE = np.dtype(
     [(name, np.float64) for name in Rectangle._fields]
@@ -33,12 +34,18 @@ def load_rectangle(record: Record) -> Rectangle:
 
 
 @helper
-def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle) -> None:
-    """Append a rectangle of the canvas. No two share a seed, so seeds break ties in the order."""
+def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle, angle: int) -> None:
+    """Append a rectangle of the canvas, turned round if it opposes its region's angle.
+
+    No two rectangles share a seed, so seeds break ties in the order of the results.
+    """
     index = atomic_add(candidates.count, 0, 1)
     if index < len(candidates.records):
+        if abs(difference(direction_of(r) >> 16, angle)) > TURN // 4:
+            x, y = r.x + r.length * r.dx, r.y + r.length * r.dy
+            r = Rectangle(x, y, -r.dx, -r.dy, r.length, r.width)
         record = candidates.records[index]
         store_rectangle(record, r)
         record.x, record.y = r.x + canvas.left, r.y + canvas.top
-        x, y = position(canvas, seed)
-        record.seed_x, record.seed_y = x + canvas.left, y + canvas.top
+        column, row = position(canvas, seed)
+        record.seed_x, record.seed_y = column + canvas.left, row + canvas.top

@@ -2,20 +2,42 @@
 
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, u32, u64
+import numpy as np
 
+from gpu_acontrario.backend.kernels import Array, helper, i64, u64
+from gpu_acontrario.backend.protocol import Backend
+
+# Marks. On a private canvas they are chosen so that shifting and adding them gives a bit mask.
 TAKEN = 0
-FOREIGN = 0x8000  # a defined pixel of another tile; colours stay below it
+FREE = 1
+FOREIGN = 256  # a defined pixel of another tile
+
+_NEIGHBOURS = tuple((dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy)
+
+
+class Layout(NamedTuple):
+    """A pixel is the number ``y * stride + x``."""
+
+    stride: int
+    steps: Array  # to each neighbour, in the published order
+    multiplier: int  # with `shift`, divides any number below 2**31 by the stride
+    shift: int
+
+
+def layout(backend: Backend, stride: int) -> Layout:
+    steps = np.array([dy * stride + dx for dx, dy in _NEIGHBOURS], np.int32)
+    shift = 31 + stride.bit_length()
+    return Layout(stride, backend.asarray(steps), (1 << shift) // stride + 1, shift)
 
 
 class Canvas(NamedTuple):
-    """A pixel is the number ``y * stride + x``. It is free while its mark equals `colour`."""
+    """A pixel is free while its mark equals `colour`."""
 
-    vectors: Array  # flat
+    codes: Array  # flat
     marks: Array  # flat uint16, with a margin so that every pixel has eight neighbours
+    layout: Layout
     colour: int
-    stride: int
-    reciprocal: float  # of the stride
+    shared: bool  # other threads have other colours on it
     left: int  # where pixel 0 lies in the field
     top: int
 
@@ -26,7 +48,7 @@ def marks_size(height: int, stride: int) -> int:
 
 @helper
 def mark_index(canvas: Canvas, pixel: int) -> int:
-    return u64(pixel + canvas.stride + 1)
+    return u64(i64(pixel) + canvas.layout.stride + 1)
 
 
 @helper
@@ -42,25 +64,17 @@ def set_marks(canvas: Canvas, pixels: Array, mark: int) -> None:
 
 @helper
 def position(canvas: Canvas, pixel: int) -> tuple[int, int]:
-    """The (x, y) of a pixel on the canvas, without an integer division."""
-    y = int((i64(pixel) + 0.5) * canvas.reciprocal)
-    return i64(pixel) - y * canvas.stride, y
-
-
-@helper
-def neighbour(canvas: Canvas, pixel: int, bit: int) -> int:
-    """The pixel for a bit of `free_neighbours`."""
-    return u32(i64(pixel) + (i64(bit) >> 2) - 1 + ((i64(bit) & 3) - 1) * canvas.stride)
+    """The (x, y) of a pixel on the canvas."""
+    y = i64(u64(pixel) * u64(canvas.layout.multiplier) >> u64(canvas.layout.shift))
+    return i64(pixel) - y * canvas.layout.stride, y
 
 
 @helper
 def free_neighbours(canvas: Canvas, pixel: int) -> tuple[int, bool]:
-    """One bit for each free neighbour, by increasing x then y; and whether one is foreign."""
-    bits = seen = 0
-    for column in range(3):
-        for row in range(3):
-            if column != 1 or row != 1:
-                mark = canvas.marks[u64(i64(pixel) + row * canvas.stride + column)]
-                bits |= (mark == canvas.colour) << (4 * column + row)
-                seen |= mark
-    return u64(bits), seen >= FOREIGN
+    """One bit for each free neighbour, and whether any neighbour is foreign."""
+    bits = 0
+    for bit in range(8):
+        dx, dy = _NEIGHBOURS[7 - bit]
+        mark = canvas.marks[mark_index(canvas, i64(pixel) + dy * canvas.layout.stride + dx)]
+        bits = 2 * bits + (i64(mark == canvas.colour) if canvas.shared else i64(mark))
+    return u64(bits & 255), bits >= FOREIGN

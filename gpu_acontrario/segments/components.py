@@ -10,6 +10,7 @@ from gpu_acontrario.backend.kernels import (
     helper,
     kernel,
 )
+from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.tiles import NONE, Fragments, Tiling
 
 
@@ -20,12 +21,6 @@ class Components(NamedTuple):
     first: Array  # NONE except at roots
     following: Array
     size: Array  # in pixels; 0 except at roots
-
-
-@helper
-def agree(dx: float, dy: float, other_x: float, other_y: float, cos: float, sin: float) -> bool:
-    """Whether two directions are nearer than the angle with this cos and sin."""
-    return abs(dx * other_y - dy * other_x) * cos < (dx * other_x + dy * other_y) * sin
 
 
 @helper
@@ -56,8 +51,7 @@ def _link_seam(
     start: int,
     stop: int,
     records: Array,
-    cos: float,
-    sin: float,
+    slack: int,
     parent: Array,
 ) -> None:
     for i in range(start, min(stop, len(near))):
@@ -70,24 +64,24 @@ def _link_seam(
             b = far[j]
             if b == NONE or (j > first and far[j - 1] == b):
                 continue
-            if agree(records[a].dx, records[a].dy, records[b].dx, records[b].dy, cos, sin):
+            if abs(difference(records[a].angle, records[b].angle)) <= slack:
                 _unite(parent, a, b)
 
 
 @kernel(grain=32)
 def link_fragments(
-    tile: int, tiling: Tiling, fragments: Fragments, cos: float, sin: float, parent: Array
+    tile: int, tiling: Tiling, fragments: Fragments, slack: int, parent: Array
 ) -> None:
     """Join fragments of like direction across one tile's right and bottom borders and corners."""
     row, column = tile // tiling.columns, tile % tiling.columns
     if column + 1 < tiling.columns:
         near, far = fragments.in_columns[column, 1], fragments.in_columns[column + 1, 0]
         top = row * tiling.height
-        _link_seam(near, far, top, top + tiling.height, fragments.records, cos, sin, parent)
+        _link_seam(near, far, top, top + tiling.height, fragments.records, slack, parent)
     if row + 1 < tiling.rows:
         near, far = fragments.in_rows[row, 1], fragments.in_rows[row + 1, 0]
         left = column * tiling.width
-        _link_seam(near, far, left, left + tiling.width, fragments.records, cos, sin, parent)
+        _link_seam(near, far, left, left + tiling.width, fragments.records, slack, parent)
 
 
 @kernel(grain=8192)

@@ -22,7 +22,7 @@ from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.segments import validation
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.ownership import count_owned
-from gpu_acontrario.segments.proposal import GrowthOptions, cos_and_sin, propose_rectangles
+from gpu_acontrario.segments.proposal import GrowthOptions, propose_rectangles
 from gpu_acontrario.segments.rectangle import write_endpoints
 from gpu_acontrario.segments.result import Segments
 
@@ -116,7 +116,7 @@ def detect_segments(
             raise ValueError(
                 "mask and value_range apply to images: pass them to orientation_field."
             )
-        given, like = image, image.vectors
+        given, like = image, image.codes
 
         def field_on(backend: Backend) -> OrientationField:
             return move(given, backend)
@@ -168,7 +168,7 @@ def _detect(
     backend.launch(
         validation.validate,
         count,
-        *(field.vectors, records, tables, goal, min_length * field.scale, keys),
+        *(field.codes, records, tables, goal, min_length * field.scale, keys),
         scratch=[(validation.TALLY_SHAPE, np.int32)],
     )
     order = xp.flatnonzero(keys[1] < goal)  # waits for the device
@@ -179,13 +179,6 @@ def _detect(
         xp.empty((m, 4)), xp.empty(m), xp.empty(m), xp.empty(m, np.int32), xp.empty(m, np.int32)
     )
     backend.launch(_export, m, records, order, field.scale, p, columns)
-    owned = count_owned(
-        backend,
-        columns.endpoints,
-        columns.width,
-        field.scale,
-        field.vectors,
-        *cos_and_sin(growth.tolerance),
-    )
+    owned = count_owned(backend, columns.endpoints, columns.width, field.scale, field.codes, p)
     context = field.image_shape, field.scale, growth.tolerance, epsilon, log10_n_tests
     return Segments(keys[1][order] + log10_n_tests, *columns, *owned, *context)

@@ -2,26 +2,26 @@
 
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, atomic_add, f32, helper, kernel, u64
+from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
+from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.candidates import Candidates, propose
-from gpu_acontrario.segments.canvas import FOREIGN, TAKEN, Canvas, is_free, set_marks
-from gpu_acontrario.segments.components import Components, agree
-from gpu_acontrario.segments.regions import Rules, fit, grow, is_dense, refine
+from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, is_free, set_marks
+from gpu_acontrario.segments.components import Components
+from gpu_acontrario.segments.regions import Rules, cut_and_propose, fit, grow, is_dense
 from gpu_acontrario.segments.seeds import sort_seeds
 from gpu_acontrario.segments.tiles import NONE, Fragments
 
 # Components that run together mark their pixels with distinct colours, and so never meet.
-BATCH = FOREIGN - 1
+BATCH = 65535
+SMALL = 2048  # pixels that a thread's own scratch holds, which stays in cache
 
 
 class Workspace(NamedTuple):
-    """Shared by all components. Each reserves as many cells as it has pixels."""
+    """Shared by all components. A large one reserves two cells for each of its pixels."""
 
     marks: Array  # of the whole field
-    queue: Array
-    seeds: Array
-    bins: Array
-    reserved: Array  # (1,) int32
+    cells: Array
+    reserved: Array  # (1,) int64
 
 
 @helper
@@ -49,64 +49,58 @@ def _list_members(fragments: Fragments, components: Components, root: int, out: 
 
 
 @helper
-def _gather(fragments: Fragments, members: Array, pixels: Array) -> tuple[float, float]:
-    """Copy the members' pixels, and sum their directions."""
-    size, dx, dy = 0, f32(0), f32(0)
+def _gather(fragments: Fragments, members: Array, pixels: Array) -> tuple[int, int]:
+    """Copy the members' pixels. Give their mean angle, and the farthest member's distance to it."""
+    reference = fragments.records[members[0]].angle
+    size = total = lowest = highest = 0
     for i in range(len(members)):
         record = fragments.records[members[i]]
         for j in range(record.size):
             pixels[u64(size + j)] = fragments.pixels[u64(record.start + j)]
-        size, dx, dy = size + record.size, dx + record.dx, dy + record.dy
-    return dx, dy
-
-
-@helper
-def _all_agree(fragments: Fragments, members: Array, dx: float, dy: float, rules: Rules) -> bool:
-    for i in range(len(members)):
-        record = fragments.records[members[i]]
-        if not agree(dx, dy, record.dx, record.dy, rules.cos, rules.sin):
-            return False
-    return True
+        angle = difference(record.angle, reference)
+        size, total = size + record.size, total + angle * record.size
+        lowest, highest = min(lowest, angle), max(highest, angle)
+    mean = int(total / size)
+    return reference + mean, max(highest - mean, mean - lowest)
 
 
 @kernel(grain=32)
 def merge_components(
     item: int,
     batch_start: int,
-    vectors: Array,
-    stride: int,
+    codes: Array,
+    layout: Layout,
     peak: Array,
     rules: Rules,
     fragments: Fragments,
     components: Components,
     workspace: Workspace,
     candidates: Candidates,
+    cells: Array,
     bin_counts: Array,
 ) -> None:
     """Handle the component, if any, whose root is fragment ``batch_start + item``."""
     size = components.size[batch_start + item]
     if size < max(rules.min_size, 1):
         return
-    start = atomic_add(workspace.reserved, 0, size)
-    queue, seeds = workspace.queue[start : start + size], workspace.seeds[start : start + size]
-    canvas = Canvas(vectors, workspace.marks, item + 1, stride, 1 / stride, 0, 0)
+    if size > SMALL:
+        cells = workspace.cells[atomic_add(workspace.reserved, 0, 2 * size) :]
+    queue, seeds = cells[:size], cells[size : 2 * size]
+    canvas = Canvas(codes, workspace.marks, layout, item + 1, True, 0, 0)
 
     members = seeds[: _list_members(fragments, components, batch_start + item, seeds)]
-    dx, dy = _gather(fragments, members, queue)
-    if _all_agree(fragments, members, dx, dy, rules):
-        rectangle = fit(canvas, queue, dx, dy)
+    angle, spread = _gather(fragments, members, queue)
+    if spread <= rules.tolerance:
+        rectangle = fit(canvas, queue)
         if is_dense(size, rectangle, rules.density):
-            propose(candidates, canvas, queue[0], rectangle)
+            propose(candidates, canvas, queue[0], rectangle, angle)
             return
 
     set_marks(canvas, queue, canvas.colour)
-    sort_seeds(vectors, queue, peak[0], bin_counts, workspace.bins[start:], seeds)
+    sort_seeds(codes, queue, peak[0], bin_counts, seeds)
     for i in range(size):
-        if not is_free(canvas, seeds[i]):
-            continue
-        region = grow(canvas, seeds[i], rules.cos, rules.sin, rules, queue)
-        if region.size >= rules.min_size:
-            found, rectangle = refine(canvas, region, rules, queue)
-            if found:
-                propose(candidates, canvas, seeds[i], rectangle)
+        if is_free(canvas, seeds[i]):
+            region = grow(canvas, seeds[i], rules.tolerance, rules, queue)
+            if region.size >= rules.min_size:
+                cut_and_propose(canvas, region, rules, queue, candidates)
     set_marks(canvas, seeds, TAKEN)  # a later batch reuses the colour

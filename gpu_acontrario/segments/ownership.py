@@ -2,16 +2,23 @@
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, atomic_add, f32, helper, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.core.vectors import is_aligned
+from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
-from gpu_acontrario.segments.rectangle import Rectangle, column_range, on_field, row_range
+from gpu_acontrario.segments.rectangle import (
+    Rectangle,
+    column_range,
+    direction_of,
+    on_field,
+    row_range,
+)
 
 NOBODY = -1
 _BAND = 32  # rows. Each has one thread, which meets the rectangles in order: no races.
 _PLACED = np.dtype(
-    [(name, np.float64) for name in Rectangle._fields] + [("top", np.int32), ("bottom", np.int32)],
+    [(name, np.float64) for name in Rectangle._fields]
+    + [("direction", np.int64), ("top", np.int32), ("bottom", np.int32)],
     align=True,
 )
 
@@ -22,6 +29,7 @@ def _place(
 ) -> None:
     r, record = on_field(endpoints[i], width[i], scale), placed[i]
     store_rectangle(record, r)
+    record.direction = direction_of(r)
     record.top, record.bottom = row_range(r, height)
 
 
@@ -62,7 +70,7 @@ def paint_owners(
 
 @helper
 def _claim_row(
-    r: Rectangle, y: int, vectors: Array, cos: float, sin: float, free: Array
+    r: Rectangle, y: int, codes: Array, direction: int, tolerance: int, free: Array
 ) -> tuple[int, int]:
     pixels = aligned = 0
     left, right = column_range(r, y, len(free))
@@ -70,7 +78,7 @@ def _claim_row(
         mine = free[u64(x)]
         free[u64(x)] = 0
         pixels += mine
-        aligned += mine & is_aligned(vectors[u64(y), u64(x)], f32(r.dx), f32(r.dy), cos, sin)
+        aligned += mine & (deviation(codes[u64(y), u64(x)], direction) < tolerance)
     return pixels, aligned
 
 
@@ -78,14 +86,13 @@ def _claim_row(
 def _count(
     band: int,
     placed: Array,
-    vectors: Array,
-    cos: float,
-    sin: float,
+    codes: Array,
+    p: float,
     n_owned: Array,
     n_aligned: Array,
     free: Array,
 ) -> None:
-    top = band * _BAND
+    top, tolerance = band * _BAND, tolerance_of(p)
     for row in lanes(_BAND):
         for x in range(free.shape[1]):
             free[row, x] = 1
@@ -95,7 +102,7 @@ def _count(
             r, pixels, aligned = load_rectangle(record), 0, 0
             for row in lanes(_BAND):
                 if record.top <= top + row < record.bottom:
-                    n, k = _claim_row(r, top + row, vectors, cos, sin, free[row])
+                    n, k = _claim_row(r, top + row, codes, record.direction, tolerance, free[row])
                     pixels, aligned = pixels + n, aligned + k
             if pixels:
                 atomic_add(n_owned, i, pixels)
@@ -107,18 +114,17 @@ def count_owned(
     endpoints: Array,
     width: Array,
     scale: float,
-    vectors: Array,
-    cos: float,
-    sin: float,
+    codes: Array,
+    p: float,
 ) -> tuple[Array, Array]:
     """Count the pixels that each rectangle owns, and the aligned ones, without making the map."""
-    height, columns = vectors.shape
+    height, columns = codes.shape
     n_owned, n_aligned = (backend.xp.zeros(len(width), np.int32) for _ in range(2))
     placed = _placed(backend, endpoints, width, scale, height)
     backend.launch(
         _count,
         -(-height // _BAND),
-        *(placed, vectors, cos, sin, n_owned, n_aligned),
+        *(placed, codes, p, n_owned, n_aligned),
         scratch=[((_BAND, columns), np.uint8)],
     )
     return n_owned, n_aligned

@@ -1,17 +1,17 @@
 """Steps 3 to 7 of LSD on a whole field: grow in tiles, link the fragments, merge."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.codes import RADIANS_PER_STEP
 from gpu_acontrario.core.field import OrientationField
 from gpu_acontrario.segments.candidates import CANDIDATE, Candidates
-from gpu_acontrario.segments.canvas import marks_size
+from gpu_acontrario.segments.canvas import layout, marks_size
 from gpu_acontrario.segments.components import Components, link_fragments, list_components
-from gpu_acontrario.segments.merge import BATCH, Workspace, merge_components
+from gpu_acontrario.segments.merge import BATCH, SMALL, Workspace, merge_components
 from gpu_acontrario.segments.regions import Rules
 from gpu_acontrario.segments.tiles import FRAGMENT, NONE, Fragments, Tiling, grow_tiles
 
@@ -29,15 +29,11 @@ class GrowthOptions(NamedTuple):
     tile: int | None
 
 
-def cos_and_sin(angle: float) -> tuple[Array, Array]:
-    return np.float32(math.cos(angle)), np.float32(math.sin(angle))
-
-
 def propose_rectangles(
     backend: Backend, field: OrientationField, settings: GrowthOptions, min_size: int
 ) -> tuple[Array, int]:
     """Give candidate records in no particular order, and how many there are."""
-    rules = Rules(*cos_and_sin(settings.tolerance), min_size, settings.density, _NEVER)
+    rules = Rules(round(settings.tolerance / RADIANS_PER_STEP), min_size, settings.density, _NEVER)
     height, width = field.shape
     tile_height, tile_width = (min(size, settings.tile or size) for size in field.shape)
     tiling = Tiling(tile_height, tile_width, -(-height // tile_height), -(-width // tile_width))
@@ -72,12 +68,13 @@ def _grow(
         in_columns=xp.full((tiling.columns, 2, height), NONE, np.int32),
         in_rows=xp.full((tiling.rows, 2, width), NONE, np.int32),
     )
-    cells = marks_size(tiling.height, tiling.width + 2)
-    types = np.int32, np.uint16, np.uint32, np.uint32, np.uint16
+    padded = layout(backend, tiling.width + 2)
+    cells = marks_size(tiling.height, padded.stride)
+    types = np.uint32, np.uint16, np.uint32, np.uint32
     backend.launch(
         grow_tiles,
         tiling.rows * tiling.columns,
-        *(field.vectors, field.peak, tiling, rules, fragments, candidates),
+        *(field.codes, field.peak, tiling, padded, rules, fragments, candidates),
         scratch=[*((cells, dtype) for dtype in types), (settings.bins, np.int32)],
     )
     return fragments
@@ -102,24 +99,22 @@ def _merge(
         following=xp.empty(count, np.int32),
         size=xp.zeros(count, np.int32),
     )
-    link = cos_and_sin(_LINK_SLACK * settings.tolerance)
+    slack = round(_LINK_SLACK * rules.tolerance)
     tiles = tiling.rows * tiling.columns
-    backend.launch(link_fragments, tiles, tiling, fragments, *link, components.parent)
+    backend.launch(link_fragments, tiles, tiling, fragments, slack, components.parent)
     backend.launch(list_components, count, fragments.records, components)
 
     workspace = Workspace(
         marks=xp.zeros(marks_size(*field.shape), np.uint16),
-        queue=xp.empty(pixels, np.uint32),
-        seeds=xp.empty(pixels, np.uint32),
-        bins=xp.empty(pixels, np.uint16),
-        reserved=xp.zeros(1, np.int32),
+        cells=xp.empty(2 * pixels, np.uint32),
+        reserved=xp.zeros(1, np.int64),
     )
-    rules = rules._replace(first_check=_FIRST_CHECK)
+    rules, whole = rules._replace(first_check=_FIRST_CHECK), layout(backend, field.shape[1])
     for start in range(0, count, BATCH):
         backend.launch(
             merge_components,
             min(BATCH, count - start),
-            *(start, field.vectors.ravel(), field.shape[1], field.peak, rules),
+            *(start, field.codes.ravel(), whole, field.peak, rules),
             *(fragments, components, workspace, candidates),
-            scratch=[(settings.bins, np.int32)],
+            scratch=[(2 * SMALL, np.uint32), (settings.bins, np.int32)],
         )

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import Array, f32, helper, u64
-from gpu_acontrario.core.vectors import is_aligned
+from gpu_acontrario.core.codes import FINE_TURN, deviation
+from gpu_acontrario.probability.elementary import atan2
 
 # Fitted rectangles have pixels exactly on their edges. The margin keeps those inside.
 MARGIN = 1e-9
@@ -68,13 +69,20 @@ def column_range(r: Rectangle, y: int, width: int) -> tuple[int, int]:
 
 
 @helper
-def count_aligned(vectors: Array, r: Rectangle, cos: float, sin: float) -> tuple[int, int]:
-    """Count the pixels, and those nearer to the axis than the angle with this cos and sin."""
+def direction_of(r: Rectangle) -> int:
+    """The direction of the axis, in fine steps."""
+    return int(atan2(f32(r.dy), f32(r.dx)) * (FINE_TURN / (2 * math.pi)))
+
+
+@helper
+def count_aligned(codes: Array, r: Rectangle, tolerance: int) -> tuple[int, int]:
+    """Count the pixels, and those whose deviation from the axis is below the tolerance."""
     pixels = aligned = 0
-    top, bottom = row_range(r, vectors.shape[0])
+    direction = direction_of(r)
+    top, bottom = row_range(r, codes.shape[0])
     for y in range(top, bottom):
-        left, right = column_range(r, y, vectors.shape[1])
+        left, right = column_range(r, y, codes.shape[1])
         for x in range(left, right):
             pixels += 1
-            aligned += is_aligned(vectors[u64(y), u64(x)], f32(r.dx), f32(r.dy), cos, sin)
+            aligned += deviation(codes[u64(y), u64(x)], direction) < tolerance
     return pixels, aligned

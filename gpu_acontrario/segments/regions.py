@@ -3,15 +3,14 @@
 import math
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, f32, f64, helper, lowest_bit, u64
-from gpu_acontrario.core.vectors import components, is_aligned, length, unpack
-from gpu_acontrario.probability.elementary import atan2, cos_sin
+from gpu_acontrario.backend.kernels import Array, helper, i64, larger, lowest_bit, smaller, u32, u64
+from gpu_acontrario.core.codes import TURN, angle_of, difference, weight_of
+from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import (
     TAKEN,
     Canvas,
     free_neighbours,
     mark_index,
-    neighbour,
     position,
     set_marks,
 )
@@ -23,8 +22,7 @@ _HOPELESS = 5 / 7  # of the required density
 class Rules(NamedTuple):
     """The parameters of region growing."""
 
-    cos: float  # of the tolerance, float32
-    sin: float
+    tolerance: int  # in steps of a stored angle
     min_size: int
     density: float
     first_check: int  # the size from which a region is given up when hopelessly sparse
@@ -34,24 +32,18 @@ class Region(NamedTuple):
     """A region whose members are the first `size` pixels of a queue, its seed first."""
 
     size: int
-    dx: float  # the sum of its unit vectors, float32
-    dy: float
+    angle: int  # the mean of the members'
     open: bool  # it may continue in another tile
 
 
 @helper
-def _unit(vector: int) -> tuple[float, float]:
-    x, y = unpack(vector)
-    inverse = f32(1) / math.sqrt(x * x + y * y)
-    return x * inverse, y * inverse
-
-
-@helper
-def grow(canvas: Canvas, seed: int, cos: float, sin: float, rules: Rules, queue: Array) -> Region:
-    """Take the connected free pixels that agree with the region's running direction."""
+def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) -> Region:
+    """Take the connected free pixels whose angle is near the region's running mean."""
     queue[0] = seed
     canvas.marks[mark_index(canvas, seed)] = TAKEN
-    dx, dy = _unit(canvas.vectors[seed])
+    reference = angle_of(canvas.codes[seed])
+    # The angles that may join, counted from the seed's. Times the size, they need no division.
+    lowest, span = -tolerance, 2 * tolerance
     scanned, size, check, touches = 0, 1, rules.first_check, False
     while scanned < size:
         member = queue[u64(scanned)]
@@ -59,54 +51,55 @@ def grow(canvas: Canvas, seed: int, cos: float, sin: float, rules: Rules, queue:
         bits, foreign = free_neighbours(canvas, member)
         touches |= foreign
         while bits:
-            pixel = neighbour(canvas, member, lowest_bit(bits))
+            pixel = u32(i64(member) + canvas.layout.steps[lowest_bit(bits)])
             bits &= bits - u64(1)
-            vector = canvas.vectors[pixel]
-            if is_aligned(vector, dx, dy, cos, sin):
-                canvas.marks[mark_index(canvas, pixel)] = TAKEN
-                queue[u64(size)] = pixel
-                size += 1
-                ux, uy = _unit(vector)
-                dx, dy = dx + ux, dy + uy
+            angle = difference(angle_of(canvas.codes[pixel]), reference)
+            # Masks instead of a branch, which no predictor could guess.
+            joins = i64(u64(angle * size - lowest) <= u64(span))
+            canvas.marks[mark_index(canvas, pixel)] = canvas.colour & (joins - 1)
+            queue[u64(size)] = pixel
+            size += joins
+            lowest += (angle - tolerance) & -joins
+            span += 2 * tolerance & -joins
         if size >= check:
             # A long curve would be grown whole, and then cut, once for each of its pieces.
             check *= 2
-            if not is_dense(size, fit(canvas, queue[:size], dx, dy), _HOPELESS * rules.density):
+            if not is_dense(size, fit(canvas, queue[:size]), _HOPELESS * rules.density):
                 break
-    return Region(size, dx, dy, touches)
+    return Region(size, reference + tolerance + int(lowest / size), touches)
 
 
 @helper
 def _inertia(canvas: Canvas, pixels: Array) -> tuple[float, float, float, float]:
     """The centroid weighted by gradient, and the long axis as (cos 2 phi, sin 2 phi), unscaled."""
     x0, y0 = position(canvas, pixels[0])  # moments about a member lose no digits
-    total = sx = sy = difference = product = 0.0
+    total = sx = sy = excess = product = 0.0
     for i in range(len(pixels)):
         px, py = position(canvas, pixels[i])
-        x, y, weight = float(px - x0), float(py - y0), f64(length(canvas.vectors[pixels[i]]))
+        x, y, weight = float(px - x0), float(py - y0), float(weight_of(canvas.codes[pixels[i]]))
         total, sx, sy = total + weight, sx + weight * x, sy + weight * y
-        difference += weight * (x * x - y * y)
+        excess += weight * (x * x - y * y)
         product += weight * (x * y)
     cx, cy = sx / total, sy / total
-    return x0 + cx, y0 + cy, difference - (sx * cx - sy * cy), 2 * (product - sx * cy)
+    return x0 + cx, y0 + cy, excess - (sx * cx - sy * cy), 2 * (product - sx * cy)
 
 
 @helper
-def fit(canvas: Canvas, pixels: Array, heading_x: float, heading_y: float) -> Rectangle:
-    """The rectangle of some pixels on the canvas, pointing the way of the heading."""
+def fit(canvas: Canvas, pixels: Array) -> Rectangle:
+    """The rectangle of some pixels on the canvas, pointing either way."""
     cx, cy, cos2, sin2 = _inertia(canvas, pixels)
     radius = math.sqrt(cos2 * cos2 + sin2 * sin2)
     dx, dy = (radius + cos2, sin2) if cos2 >= 0 else (sin2, radius - cos2)
     if radius == 0:
         dx = 1.0
-    norm = math.copysign(math.sqrt(dx * dx + dy * dy), dx * heading_x + dy * heading_y)
+    norm = math.sqrt(dx * dx + dy * dy)
     dx, dy = dx / norm, dy / norm
     back = front = low = high = 0.0
     for i in range(len(pixels)):
         x, y = position(canvas, pixels[i])
         along, across = (x - cx) * dx + (y - cy) * dy, (y - cy) * dx - (x - cx) * dy
-        back, front = along if along < back else back, along if along > front else front
-        low, high = across if across < low else low, across if across > high else high
+        back, front = smaller(back, along), larger(front, along)
+        low, high = smaller(low, across), larger(high, across)
     return Rectangle(cx + back * dx, cy + back * dy, dx, dy, front - back, max(high - low, 1.0))
 
 
@@ -122,19 +115,17 @@ def _squared_distance(canvas: Canvas, pixel: int, x: int, y: int) -> int:
 
 
 @helper
-def _local_tolerance(canvas: Canvas, pixels: Array, radius: float) -> tuple[float, float]:
-    """The cos and sin of twice the standard deviation of the angles near the seed."""
+def _local_tolerance(canvas: Canvas, pixels: Array, radius: float) -> int:
+    """Twice the standard deviation of the angles near the seed."""
     x, y = position(canvas, pixels[0])
-    dx, dy = unpack(canvas.vectors[pixels[0]])
-    count, total, squares = 0, 0.0, 0.0
+    reference = angle_of(canvas.codes[pixels[0]])
+    count = total = squares = 0
     for i in range(len(pixels)):
-        if _squared_distance(canvas, pixels[i], x, y) < radius * radius:
-            along, across = components(canvas.vectors[pixels[i]], dx, dy)
-            angle = f64(atan2(across, along))
-            count, total, squares = count + 1, total + angle, squares + angle * angle
+        near = i64(_squared_distance(canvas, pixels[i], x, y) < radius * radius)
+        angle = difference(angle_of(canvas.codes[pixels[i]]), reference) & -near
+        count, total, squares = count + near, total + angle, squares + angle * angle
     variance = max(squares / count - (total / count) * (total / count), 0.0)
-    # Equal angles must pass in spite of rounding.
-    return cos_sin(f32(min(2 * math.sqrt(variance) + 1e-4, 3.14)))
+    return min(int(2 * math.sqrt(variance) + 0.5), TURN // 2)
 
 
 @helper
@@ -161,21 +152,24 @@ def _squared_reach(canvas: Canvas, seed: int, r: Rectangle) -> float:
 
 
 @helper
-def refine(canvas: Canvas, region: Region, rules: Rules, queue: Array) -> tuple[bool, Rectangle]:
-    """Cut a region until it fills its rectangle. Tell whether one is left, and give it."""
-    size, cuts, squared_radius = region.size, 0, 0.0
-    while True:
-        r = fit(canvas, queue[:size], region.dx, region.dy)
-        if size < 2 or is_dense(size, r, rules.density):
-            return size >= 2, r
+def cut_and_propose(
+    canvas: Canvas, region: Region, rules: Rules, queue: Array, candidates: Candidates
+) -> None:
+    """Cut a region until it fills its rectangle, and propose that, if anything is left."""
+    seed, size, cuts, squared_radius = queue[0], region.size, 0, 0.0
+    while size >= 2:
+        r = fit(canvas, queue[:size])
+        if is_dense(size, r, rules.density):
+            propose(candidates, canvas, seed, r, region.angle)
+            return
         if cuts == 0:
-            cos, sin = _local_tolerance(canvas, queue[:size], r.width)
+            tolerance = _local_tolerance(canvas, queue[:size], r.width)
             set_marks(canvas, queue[:size], canvas.colour)
-            region = grow(canvas, queue[0], cos, sin, rules, queue)
+            region = grow(canvas, seed, tolerance, rules, queue)
             size = region.size
         else:
             if cuts == 1:
-                squared_radius = _squared_reach(canvas, queue[0], r)
+                squared_radius = _squared_reach(canvas, seed, r)
             squared_radius *= 0.75 * 0.75
             size = _keep_within(canvas, queue[:size], squared_radius)
         cuts += 1

@@ -1,19 +1,19 @@
 """The NFA of rectangles that the caller chooses."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import compute
-from gpu_acontrario.backend.kernels import Array, f32, kernel
+from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend, Device
+from gpu_acontrario.core.codes import tolerance_of
 from gpu_acontrario.core.field import OrientationField
 from gpu_acontrario.core.image import as_array
 from gpu_acontrario.core.result import Result
 from gpu_acontrario.probability.binomial import log_tail
-from gpu_acontrario.probability.elementary import LN10, cos_sin
+from gpu_acontrario.probability.elementary import LN10
 from gpu_acontrario.segments.rectangle import count_aligned, on_field
 from gpu_acontrario.segments.validation import log10_n_tests
 
@@ -93,13 +93,11 @@ def score_rectangles(
             for a, shape in ((ends, (m, 4)), (widths, (m,)), (p, (m,)))
         ]
         n, k, tails = xp.empty(m, np.int32), xp.empty(m, np.int32), xp.empty(m)
-        backend.launch(
-            _score, m, backend.asarray(field.vectors), field.scale, *columns, n, k, tails
-        )
+        backend.launch(_score, m, backend.asarray(field.codes), field.scale, *columns, n, k, tails)
         tests = log10_n_tests(field.shape)
         return RectangleScores(tails + tests, n, k, tests)
 
-    return compute(job, device, like=field.vectors)
+    return compute(job, device, like=field.codes)
 
 
 def _column(name: str, value: ArrayLike, count: int, limit: float) -> Array:
@@ -114,7 +112,7 @@ def _column(name: str, value: ArrayLike, count: int, limit: float) -> Array:
 @kernel(grain=16)
 def _score(
     i: int,
-    vectors: Array,
+    codes: Array,
     scale: float,
     endpoints: Array,
     width: Array,
@@ -123,7 +121,6 @@ def _score(
     n_aligned: Array,
     log10_tail: Array,
 ) -> None:
-    cos, sin = cos_sin(f32(p[i] * math.pi))
-    n, k = count_aligned(vectors, on_field(endpoints[i], width[i], scale), cos, sin)
+    n, k = count_aligned(codes, on_field(endpoints[i], width[i], scale), tolerance_of(p[i]))
     n_pixels[i], n_aligned[i] = n, k
     log10_tail[i] = log_tail(float(n), float(k), p[i]) / LN10

@@ -5,17 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
-from gpu_acontrario.segments.candidates import Candidates, propose
-from gpu_acontrario.segments.canvas import FOREIGN, TAKEN, Canvas, is_free, mark_index, position
-from gpu_acontrario.segments.regions import Region, Rules, grow, refine
+from gpu_acontrario.segments.candidates import Candidates
+from gpu_acontrario.segments.canvas import (
+    FOREIGN,
+    FREE,
+    TAKEN,
+    Canvas,
+    Layout,
+    is_free,
+    mark_index,
+    position,
+)
+from gpu_acontrario.segments.regions import Region, Rules, cut_and_propose, grow
 from gpu_acontrario.segments.seeds import sort_seeds
 
 NONE = -1
-FRAGMENT = np.dtype(
-    [("start", np.int32), ("size", np.int32), ("dx", np.float32), ("dy", np.float32)], align=True
-)
+FRAGMENT = np.dtype([(name, np.int32) for name in ("start", "size", "angle")], align=True)
 N_FRAGMENTS, N_PIXELS = 0, 1  # the cells of `Fragments.counts`
-_FREE = 1
 
 
 class Tiling(NamedTuple):
@@ -37,30 +43,29 @@ class Fragments(NamedTuple):
 
 
 @helper
-def _copy_tile(vectors: Array, canvas: Canvas, height: int, width: int) -> bool:
+def _copy_tile(codes: Array, canvas: Canvas, height: int, width: int) -> bool:
     """Copy a tile to its canvas, with its defined pixels free. Tell whether there are any."""
-    anything = 0
+    anything, stride = 0, canvas.layout.stride
     for y in range(height):
-        source = vectors[canvas.top + y, canvas.left :]
-        copy, marks = (
-            canvas.vectors[y * canvas.stride :],
-            canvas.marks[(y + 1) * canvas.stride + 1 :],
-        )
+        source = codes[canvas.top + y, canvas.left :]
+        copy, marks = canvas.codes[y * stride :], canvas.marks[(y + 1) * stride + 1 :]
         for x in range(width):
-            vector = source[x]
-            copy[x], marks[x] = vector, _FREE if vector else TAKEN
-            anything |= vector
+            code = source[x]
+            copy[x], marks[x] = code, FREE if code else TAKEN
+            anything |= code
     return anything != 0
 
 
 @helper
-def _mark_surroundings(vectors: Array, canvas: Canvas, height: int, width: int) -> None:
+def _mark_surroundings(codes: Array, canvas: Canvas, height: int, width: int) -> None:
     for y in range(-1, height + 1):
         for x in range(-1, width + 1, width + 1 if 0 <= y < height else 1):
             row, column = canvas.top + y, canvas.left + x
-            inside = 0 <= row < vectors.shape[0] and 0 <= column < vectors.shape[1]
-            defined = inside and vectors[u64(row), u64(column)] != 0
-            canvas.marks[mark_index(canvas, y * canvas.stride + x)] = FOREIGN if defined else TAKEN
+            inside = 0 <= row < codes.shape[0] and 0 <= column < codes.shape[1]
+            defined = inside and codes[u64(row), u64(column)] != 0
+            canvas.marks[mark_index(canvas, y * canvas.layout.stride + x)] = (
+                FOREIGN if defined else TAKEN
+            )
 
 
 @helper
@@ -69,7 +74,7 @@ def _list_defined(canvas: Canvas, height: int, width: int, pixels: Array) -> int
     count = 0
     for x in range(width):
         for y in range(height):
-            pixel = y * canvas.stride + x
+            pixel = y * canvas.layout.stride + x
             pixels[u64(count)] = pixel
             count += canvas.marks[mark_index(canvas, pixel)]
     return count
@@ -82,7 +87,7 @@ def _keep_fragment(
     index = atomic_add(fragments.counts, N_FRAGMENTS, 1)
     start = atomic_add(fragments.counts, N_PIXELS, region.size)
     record = fragments.records[index]
-    record.start, record.size, record.dx, record.dy = start, region.size, region.dx, region.dy
+    record.start, record.size, record.angle = start, region.size, region.angle
     in_columns = fragments.in_columns[canvas.left // tiling.width]
     in_rows = fragments.in_rows[canvas.top // tiling.height]
     for i in range(region.size):
@@ -98,9 +103,10 @@ def _keep_fragment(
 @kernel()
 def grow_tiles(
     tile: int,
-    vectors: Array,
+    codes: Array,
     peak: Array,
     tiling: Tiling,
+    layout: Layout,
     rules: Rules,
     fragments: Fragments,
     candidates: Candidates,
@@ -108,27 +114,23 @@ def grow_tiles(
     marks: Array,
     queue: Array,
     seeds: Array,
-    bins: Array,
     bin_counts: Array,
 ) -> None:
     """Run steps 3 to 7 of LSD on a copy of one tile, which stays in cache."""
     top, left = tile // tiling.columns * tiling.height, tile % tiling.columns * tiling.width
-    height = min(tiling.height, vectors.shape[0] - top)
-    width = min(tiling.width, vectors.shape[1] - left)
-    stride = tiling.width + 2
-    canvas = Canvas(copy, marks, _FREE, stride, 1 / stride, left, top)
-    if not _copy_tile(vectors, canvas, height, width):
+    height = min(tiling.height, codes.shape[0] - top)
+    width = min(tiling.width, codes.shape[1] - left)
+    canvas = Canvas(copy, marks, layout, FREE, False, left, top)
+    if not _copy_tile(codes, canvas, height, width):
         return
-    _mark_surroundings(vectors, canvas, height, width)
+    _mark_surroundings(codes, canvas, height, width)
     count = _list_defined(canvas, height, width, queue)
-    sort_seeds(copy, queue[:count], peak[0], bin_counts, bins, seeds)
+    sort_seeds(copy, queue[:count], peak[0], bin_counts, seeds)
     for i in range(count):
         if not is_free(canvas, seeds[i]):
             continue
-        region = grow(canvas, seeds[i], rules.cos, rules.sin, rules, queue)
+        region = grow(canvas, seeds[i], rules.tolerance, rules, queue)
         if region.open and region.size > 1:  # lone pixels would be most fragments, to no effect
             _keep_fragment(fragments, canvas, tiling, region, queue)
         elif region.size >= rules.min_size:
-            found, rectangle = refine(canvas, region, rules, queue)
-            if found:
-                propose(candidates, canvas, seeds[i], rectangle)
+            cut_and_propose(canvas, region, rules, queue, candidates)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, f32, helper, kernel, u64
+from gpu_acontrario.backend.kernels import Array, helper, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.core.vectors import is_aligned
+from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.probability.binomial import log_tail
 from gpu_acontrario.probability.elementary import LN10
 from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
@@ -17,6 +17,7 @@ from gpu_acontrario.segments.rectangle import (
     Rectangle,
     column_range,
     count_aligned,
+    direction_of,
     row_range,
 )
 
@@ -39,8 +40,7 @@ class Precisions(NamedTuple):
     """Tables by number of halvings."""
 
     p: Array
-    cos: Array  # of p pi, float32
-    sin: Array
+    tolerance: Array
     log10_tails: Array  # (halvings, n, k), filled as needed; 0 until then
 
 
@@ -51,8 +51,8 @@ def precisions(backend: Backend, p: float) -> Precisions:
 @functools.lru_cache(maxsize=4)
 def _precisions(base: float) -> Precisions:
     p = base / 2.0 ** np.arange(PRECISIONS)
-    cos, sin = (f(p * np.pi).astype(np.float32) for f in (np.cos, np.sin))
-    return Precisions(p, cos, sin, np.zeros((PRECISIONS, _REMEMBERED, _REMEMBERED)))
+    tolerance = np.array([tolerance_of(chance) for chance in p], np.int64)
+    return Precisions(p, tolerance, np.zeros((PRECISIONS, _REMEMBERED, _REMEMBERED)))
 
 
 class Variant(NamedTuple):
@@ -78,7 +78,7 @@ def _log10_tail(tables: Precisions, halvings: int, n: int, k: int) -> float:
 
 
 @helper
-def _tally(vectors: Array, r: Rectangle, tables: Precisions, tally: Array) -> None:
+def _tally(codes: Array, r: Rectangle, tables: Precisions, tally: Array) -> None:
     """Count for all variants in one pass.
 
     ``tally[side, c, j]`` becomes the number of pixels less than c quarter pixels from that side
@@ -87,13 +87,14 @@ def _tally(vectors: Array, r: Rectangle, tables: Precisions, tally: Array) -> No
     cells = tally.reshape(tally.size)
     for i in range(len(cells)):
         cells[i] = 0
-    top, bottom = row_range(r, vectors.shape[0])
+    direction = direction_of(r)
+    top, bottom = row_range(r, codes.shape[0])
     for y in range(top, bottom):
-        left, right = column_range(r, y, vectors.shape[1])
+        left, right = column_range(r, y, codes.shape[1])
         for x in range(left, right):
-            vector, passed = vectors[u64(y), u64(x)], 0
+            off, passed = deviation(codes[u64(y), u64(x)], direction), 0
             for j in range(PRECISIONS):
-                passed += is_aligned(vector, f32(r.dx), f32(r.dy), tables.cos[j], tables.sin[j])
+                passed += off < tables.tolerance[j]
             across, half = (y - r.y) * r.dx - (x - r.x) * r.dy, 0.5 * r.width + MARGIN
             tally[_LOW, u64(min(int(4 * (half + across)), _MAX_CUT) + 1), u64(passed)] += 1
             tally[_HIGH, u64(min(int(4 * (half - across)), _MAX_CUT) + 1), u64(passed)] += 1
@@ -140,7 +141,7 @@ def _narrowed(r: Rectangle, variant: Variant) -> Rectangle:
 @kernel(grain=16)
 def validate(
     i: int,
-    vectors: Array,
+    codes: Array,
     records: Array,
     tables: Precisions,
     goal: float,
@@ -154,13 +155,13 @@ def validate(
     """
     record = records[i]
     r = load_rectangle(record)
-    keys[0, i], keys[1, i] = record.seed_y * vectors.shape[1] + record.seed_x, math.inf
+    keys[0, i], keys[1, i] = record.seed_y * codes.shape[1] + record.seed_x, math.inf
     if r.length < min_length:
         return
-    n, k = count_aligned(vectors, r, tables.cos[0], tables.sin[0])
+    n, k = count_aligned(codes, r, tables.tolerance[0])
     best = Variant(0, 0, 0, n, k, _log10_tail(tables, 0, n, k))
     if best.log10_tail >= goal:
-        _tally(vectors, r, tables, tally)
+        _tally(codes, r, tables, tally)
         best = _improve(best, r.width, tables, goal, tally)
         store_rectangle(record, _narrowed(r, best))
     record.n_pixels, record.n_aligned = best.n_pixels, best.n_aligned
