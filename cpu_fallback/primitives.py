@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -47,7 +48,7 @@ def _extreme(comparison: str) -> Any:
 
 
 def lanes(count: int) -> range:
-    return range(count)
+    return range(np.uint64(max(count, 0)))
 
 
 def barrier() -> None:

@@ -142,7 +142,9 @@ def _primitives() -> dict[Any, Any]:
         "fma": lambda a, b, c: cuda.fma(a, b, c),
         "smaller": lambda a, b: a if a < b else b,
         "larger": lambda a, b: a if a > b else b,
-        "lanes": lambda count: range(np.int64(cuda.threadIdx.x), count, cuda.blockDim.x),
+        "lanes": lambda count: range(
+            np.uint64(cuda.threadIdx.x), np.uint64(max(count, 0)), np.uint64(cuda.blockDim.x)
+        ),
         "barrier": lambda: cuda.syncthreads(),
     }
     return {name: _inline(function) for name, function in functions.items()}

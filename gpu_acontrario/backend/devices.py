@@ -12,7 +12,7 @@ import numpy as np
 
 from cpu_fallback import CpuBackend, available_cores
 from gpu_acontrario.backend.cuda import CudaBackend
-from gpu_acontrario.backend.kernels import Array, atomic_add, kernel, lanes
+from gpu_acontrario.backend.kernels import Array, atomic_add, i32, kernel, lanes
 from gpu_acontrario.backend.protocol import Backend, Device
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ if hasattr(os, "register_at_fork"):
 @kernel(crew="team")
 def _add_up(item: int, count: int, totals: Array) -> None:
     for value in lanes(count):
-        atomic_add(totals, item, value)
+        atomic_add(totals, item, i32(value))
 
 
 def _self_test(backend: Backend) -> None:

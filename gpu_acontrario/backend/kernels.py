@@ -88,7 +88,10 @@ def larger(a: float, b: float) -> Any:
 
 @_primitive
 def lanes(count: int) -> Any:
-    """In a team, give this thread's share of ``range(count)``. An index always has one owner."""
+    """In a team, give this thread's share of ``range(count)``. An index always has one owner.
+
+    The indices are unsigned, which lets loops vectorise; add only unsigned offsets to them.
+    """
 
 
 @_primitive

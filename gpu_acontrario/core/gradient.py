@@ -14,6 +14,7 @@ from gpu_acontrario.backend.kernels import (
     lanes,
     larger,
     u32,
+    u64,
 )
 from gpu_acontrario.core.codes import (
     HEAVIEST,
@@ -63,7 +64,8 @@ def level_lines(
             out = codes[y - 1]
             out[width - 1] = 0
             for x in lanes(width - 1):
-                code = _level_line(above[x], above[x + 1], below[x], below[x + 1], threshold)
+                east = x + u64(1)
+                code = _level_line(above[x], above[east], below[x], below[east], threshold)
                 out[x] = code
                 largest = max(largest, i32(weight_of(code)))
         barrier()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, lanes, u64
+from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, i64, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 
 _GROUP = 7  # taps that one pass applies; a constant, so that the loop over them unrolls
@@ -85,7 +85,7 @@ def _blend_columns(padded: Array, weights: Array, out: Array) -> None:
         for x in lanes(width):
             total = out[x] if group else f32(0)
             for tap in range(_GROUP):
-                total = fma(w[tap, x], source[x + tap], total)
+                total = fma(w[tap, x], source[x + u64(tap)], total)
             out[x] = total
 
 
@@ -100,7 +100,7 @@ def resample_row(
             out[x] = image[y, x]
         return
     for x in lanes(taps):
-        padded[x if x < taps // 2 else width + x] = 0
+        padded[i64(x) + (0 if x < taps // 2 else width)] = 0
     _blend_rows(image, filters.row_centres[y], filters.row_weights[y], padded[taps // 2 :])
     barrier()
     for layer in range(layers):

@@ -49,7 +49,7 @@ def _copy_tile(codes: Array, canvas: Canvas, height: int, width: int) -> bool:
     for y in range(height):
         source = codes[canvas.top + y, canvas.left :]
         copy, marks = canvas.codes[y * stride :], canvas.marks[(y + 1) * stride + 1 :]
-        for x in range(width):
+        for x in range(u64(width)):
             code = source[x]
             copy[x], marks[x] = code, FREE if code else TAKEN
             anything |= code
@@ -63,9 +63,8 @@ def _mark_surroundings(codes: Array, canvas: Canvas, height: int, width: int) ->
             row, column = canvas.top + y, canvas.left + x
             inside = 0 <= row < codes.shape[0] and 0 <= column < codes.shape[1]
             defined = inside and codes[u64(row), u64(column)] != 0
-            canvas.marks[mark_index(canvas, y * canvas.layout.stride + x)] = (
-                FOREIGN if defined else TAKEN
-            )
+            pixel = y * canvas.layout.stride + x
+            canvas.marks[mark_index(canvas, pixel)] = FOREIGN if defined else TAKEN
 
 
 @helper
