@@ -84,9 +84,10 @@ def _tally(codes: Array, r: Rectangle, tables: Precisions, tally: Array) -> None
     ``tally[side, c, j]`` becomes the number of pixels less than c quarter pixels from that side
     (anywhere, for the last c) that are aligned at j precisions or more.
     """
-    cells = tally.reshape(tally.size)
-    for i in range(len(cells)):
-        cells[i] = 0
+    for side in range(2):
+        for cut in range(_MAX_CUT + 2):
+            for j in range(PRECISIONS + 1):
+                tally[side, cut, j] = 0
     direction = direction_of(r)
     top, bottom = row_range(r, codes.shape[0])
     for y in range(top, bottom):
