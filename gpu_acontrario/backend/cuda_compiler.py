@@ -68,12 +68,12 @@ def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, s
     target = repr((types, architecture, tools, Path(__file__).read_bytes()))
     code = kernel.load(target)
     if code is None:
-        code = _link(_compile(kernel, types, architecture), kernel.name, architecture)
+        code = _link(intermediate(kernel, types, architecture), kernel.name, architecture)
         kernel.store(target, code)
     return code, re.findall(rb"\.text\.(\w*run_items\w*)", code)[0].decode()
 
 
-def _compile(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
+def intermediate(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
     cuda, capability = _numba_cuda(), divmod(architecture, 10)
     # Compiling a helper asks the driver for the architecture, even when it was given.
     device = SimpleNamespace(compute_capability=capability)

@@ -115,13 +115,13 @@ class Kernel:
 
     def load(self, target: str) -> bytes | None:
         """Fetch the machine code stored for `target`. None means that it must be compiled."""
-        return cache.load(self.name, self._source + target)
+        return cache.load(self.name, self.source + target)
 
     def store(self, target: str, code: bytes) -> None:
-        cache.store(self.name, self._source + target, code)
+        cache.store(self.name, self.source + target, code)
 
     @functools.cached_property
-    def _source(self) -> str:
+    def source(self) -> str:
         """All the code and constants that the body reaches."""
         functions, constants = [self.body], []
         for function in functions:

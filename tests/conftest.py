@@ -1,0 +1,71 @@
+"""Fixtures that run a test on each device. `pytest -m cuda` selects the CUDA side."""
+
+import functools
+import os
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+
+import pytest
+
+from gpu_acontrario.backend import devices
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cuda", "cuda_toolchain"} & set(item.fixturenames):
+            item.add_marker("cuda")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    """The name of each device in turn, to pass as `device=`."""
+    if request.param == "cuda":
+        request.getfixturevalue("cuda")
+    return request.param
+
+
+@pytest.fixture
+def cuda(request, cuda_toolchain):
+    """The CUDA backend, on the real GPU if there is one, and else on the stand-in."""
+    found = _real_gpu()
+    if not (found.backend or found.broken):
+        request.getfixturevalue("stand_in")
+        found = devices.gpu()
+    assert found.backend, found.description
+    return found.backend
+
+
+@pytest.fixture
+def stand_in(cuda_toolchain):
+    """The stand-in even beside a real GPU. Gives the list of transfers, which a test may clear."""
+    _real_gpu()  # look before CuPy is hidden
+    import cuda_stand_in
+
+    with cuda_stand_in.installed():
+        assert devices.gpu().backend, devices.gpu().description
+        cuda_stand_in.arrays.transfers.clear()
+        yield cuda_stand_in.arrays.transfers
+
+
+@pytest.fixture
+def cuda_toolchain():
+    """Skip where the CUDA wheels are absent, or fail if ACONTRARIO_REQUIRE_CUDA=1."""
+    missing = [name for name in ("cupy", "greenlet") if not _importable(name)]
+    try:
+        version("numba-cuda")
+    except PackageNotFoundError:
+        missing.append("numba-cuda")
+    if missing:
+        stop = pytest.fail if os.environ.get("ACONTRARIO_REQUIRE_CUDA") == "1" else pytest.skip
+        stop(f"needs {', '.join(missing)}: install the test extra and cuda12 or cuda13")
+
+
+@functools.cache
+def _importable(name):
+    return find_spec(name) is not None
+
+
+@functools.cache
+def _real_gpu():
+    return devices.gpu.__wrapped__()
