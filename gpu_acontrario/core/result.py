@@ -28,5 +28,15 @@ class Result:
             # CuPy would wrap around silently.
             if rows.dtype != bool and ((rows < -len(self)) | (rows >= len(self))).any():
                 raise IndexError(f"index out of range for {len(self)} rows.")
-        columns = {name: a[rows] for name, a in vars(self).items() if hasattr(a, "dtype")}
-        return dataclasses.replace(self, **columns)
+        return dataclasses.replace(self, **{name: a[rows] for name, a in columns(self).items()})
+
+    def _repr_html_(self) -> str:
+        # The declared seam: a result's display is its only import from a floor above.
+        from gpu_acontrario.plot.notebook import as_html
+
+        return as_html(self)
+
+
+def columns(result: Result) -> dict[str, Array]:
+    """Give the arrays of a result that have a row for each detection."""
+    return {name: a for name, a in vars(result).items() if getattr(a, "ndim", 0)}

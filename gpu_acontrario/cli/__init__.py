@@ -1,0 +1,50 @@
+"""The ``acontrario`` command.
+
+Nothing here imports NumPy, Numba or Rich at the top, so help and refusals come at once.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from gpu_acontrario import __version__
+from gpu_acontrario.cli import console
+from gpu_acontrario.cli.commands.demo import demo
+from gpu_acontrario.cli.commands.generate import generate
+from gpu_acontrario.cli.commands.info import info
+from gpu_acontrario.cli.commands.segments import segments
+from gpu_acontrario.cli.options import with_groups
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, generate, segments, info):
+    app.command()(with_groups(command))
+
+
+@app.callback(invoke_without_command=True)
+def _acontrario(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Find the structures of an image that cannot be accidents, and generate from them."""
+    if version or context.invoked_subcommand is None:
+        typer.echo(f"acontrario {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
+    command = typer.main.get_command(app)
+    try:
+        with console.plain_warnings():
+            return command.main(arguments, "acontrario", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        console.say(f"Error: {error.format_message()}")
+        return error.exit_code
+    except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
+        console.say(f"Error: {console.cause(error)}")
+        return 1

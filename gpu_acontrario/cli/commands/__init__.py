@@ -1,0 +1,1 @@
+"""One command a file. `gpu_acontrario.cli` lists them."""

@@ -1,0 +1,114 @@
+"""What the user reads: messages and progress, all on stderr, so that stdout holds only data."""
+
+import contextlib
+import logging
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+
+import typer
+
+from gpu_acontrario.core.progress import progress_log
+
+
+class UsageError(typer.TyperException):
+    """A fault of the command line and not of one file, so it stops a batch."""
+
+    exit_code = 2
+
+
+def one_line(text: str) -> str:
+    """Join lines, and spell out what a terminal would obey or could not encode."""
+    joined = " ".join(line.strip() for line in text.splitlines())
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in joined)
+
+
+def say(text: str) -> None:
+    """Write one line on stderr. A progress bar stays below it."""
+    sys.stderr.write(one_line(text) + "\n")
+
+
+def count(number: int, noun: str) -> str:
+    """Give "1 file" or "2,000 files"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cause(error: Exception) -> str:
+    """Put an error into words."""
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{str(error.filename)!r}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"Not enough memory. {error}".strip()
+    return str(error) or type(error).__name__
+
+
+@contextlib.contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each warning as one line, without the source code that raised it."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        yield
+
+
+@contextlib.contextmanager
+def progress(files: int | None = None, *, quiet: bool) -> Iterator[Callable[[], None]]:
+    """Show the library's stages, or a bar over `files`, and give a function that advances it."""
+    if quiet:
+        yield lambda: None
+        return
+    notices = ["Compiling for this machine. Later runs reuse the result and start at once."]
+
+    def compiling(_: str) -> None:
+        if notices:
+            say(notices.pop())
+
+    display = _bar(files) if sys.stderr.isatty() else contextlib.nullcontext(lambda: None)
+    with _listening("gpu_acontrario.compile", compiling), display as advance:
+        yield advance
+
+
+@contextlib.contextmanager
+def _bar(files: int | None) -> Iterator[Callable[[], None]]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    counters = rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn()
+    bar = rich.Progress(
+        rich.SpinnerColumn(),
+        rich.TextColumn("{task.description}", markup=False),
+        *(counters if files else [rich.TimeElapsedColumn()]),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True),
+        refresh_per_second=5,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    task = bar.add_task("files" if files else "reading", total=files)
+
+    def stage(name: str) -> None:
+        if not files:
+            bar.update(task, description=name)
+
+    with bar, _listening(progress_log.name, stage):
+        yield lambda: bar.advance(task)
+
+
+class _Listener(logging.Handler):
+    def __init__(self, hear: Callable[[str], None]) -> None:
+        super().__init__()
+        self._hear = hear
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._hear(record.getMessage())
+
+
+@contextlib.contextmanager
+def _listening(name: str, hear: Callable[[str], None]) -> Iterator[None]:
+    logger, listener = logging.getLogger(name), _Listener(hear)
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(listener)
+    try:
+        yield
+    finally:
+        logger.removeHandler(listener)
+        logger.setLevel(level)

@@ -1,0 +1,35 @@
+"""An SVG page in an image's coordinates."""
+
+import base64
+from typing import Any
+
+from gpu_acontrario.core import look
+
+# Together they keep the picture under 10 MB, the longest attribute that libxml2 reads.
+_PICTURE_SIDE, _PICTURE_QUALITY = 4096, 80
+
+
+def as_svg(shapes: str, shape: tuple[int, int], image: Any = None) -> str:
+    """Wrap SVG elements, whose pixel centres are at integers, with `image` behind them."""
+    size = f'width="{shape[1]}" height="{shape[0]}"'
+    picture = ""
+    if image is not None:
+        picture = (
+            f'<image x="-0.5" y="-0.5" {size} preserveAspectRatio="none" '
+            f'xlink:href="data:image/jpeg;base64,{_jpeg(image, shape)}"/>\n'
+        )
+    return (
+        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        f'{size} viewBox="-0.5 -0.5 {shape[1]} {shape[0]}">\n{picture}'
+        f'<g fill="none" stroke="#{bytes(look.INK).hex()}" '
+        f'stroke-width="{look.line_width(shape):.3g}">\n{shapes}</g>\n</svg>\n'
+    )
+
+
+def _jpeg(image: Any, shape: tuple[int, int]) -> str:
+    import cv2
+
+    size = look.fit(shape, _PICTURE_SIDE)[::-1]
+    grey = cv2.resize(look.backdrop(image, shape), size, interpolation=cv2.INTER_AREA)
+    _, data = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, _PICTURE_QUALITY])
+    return base64.b64encode(data.tobytes()).decode()

@@ -1,0 +1,30 @@
+"""Columns of finite numbers as CSV or JSON text."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Columns: TypeAlias = Mapping[str, np.ndarray]
+
+NUMBER = "%.9g"  # 1/10,000 of a pixel at x = 99,999
+
+
+def fill(row: str, table: np.ndarray, separator: str = "") -> str:
+    """Repeat the %-template `row` for each row of `table`, in one call, which is much faster."""
+    return separator.join([row] * len(table)) % tuple(table.ravel().tolist())
+
+
+def as_csv(columns: Columns) -> str:
+    """Give a header and a line for each row."""
+    row = ",".join([NUMBER] * len(columns)) + "\n"
+    return ",".join(columns) + "\n" + fill(row, np.column_stack(list(columns.values())))
+
+
+def as_json(context: Mapping[str, Any], key: str, columns: Columns) -> str:
+    """Give an object that holds `context` and, under `key`, an object for each row."""
+    members = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in context.items())
+    row = "\n    {" + ", ".join(f'"{name}": {NUMBER}' for name in columns) + "}"
+    rows = fill(row, np.column_stack(list(columns.values())), ",")
+    return f'{{\n{members}  "{key}": [{rows}\n  ]\n}}\n'

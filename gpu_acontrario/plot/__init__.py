@@ -1,0 +1,1 @@
+"""Figures: results drawn into arrays, onto Matplotlib axes and in notebooks."""

@@ -1,0 +1,60 @@
+"""A result in a notebook: its summary, a picture and its first rows, whatever its size."""
+
+import base64
+import functools
+import html
+from typing import Any
+
+import cv2
+import numpy as np
+
+from gpu_acontrario.backend.devices import cpu, move
+from gpu_acontrario.core import look
+from gpu_acontrario.core.result import Result, columns
+from gpu_acontrario.plot.draw import draw_lines, segment_lines
+from gpu_acontrario.segments.result import Segments
+
+SIDE = 640
+_ROWS = 5
+
+
+@functools.singledispatch
+def thumbnail(result: Result) -> np.ndarray | None:
+    """Draw a host result in RGB, at most `SIDE` pixels a side. Each type registers its own."""
+    return None
+
+
+@thumbnail.register
+def _(segments: Segments) -> np.ndarray:
+    shape = look.fit(segments.image_shape, SIDE)
+    zoom = np.divide(shape, segments.image_shape)[::-1]
+    return draw_lines((segment_lines(segments) + 0.5) * zoom - 0.5, look.backdrop(None, shape))
+
+
+def as_html(result: Result) -> str:
+    """Show any result. One whose type has no `thumbnail` gets the summary and the rows."""
+    result = move(result, cpu())
+    summary = f"<p><b>{html.escape(repr(result).strip('<>'))}</b></p>"
+    return f"<div>{summary}{_picture(thumbnail(result))}{_first_rows(result)}</div>"
+
+
+def _picture(rgb: np.ndarray | None) -> str:
+    if rgb is None:
+        return ""
+    _, png = cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+    source = f"data:image/png;base64,{base64.b64encode(png.tobytes()).decode()}"
+    return f'<img src="{source}" alt="The detections" style="border: 1px solid #ccc">'
+
+
+def _first_rows(result: Result) -> str:
+    arrays, shown = columns(result), min(len(result), _ROWS)
+    rows = ["".join(f"<th>{name}</th>" for name in ["", *arrays])]
+    for i in range(shown):
+        rows.append(f"<th>{i}</th>" + "".join(_cell(array[i]) for array in arrays.values()))
+    if shown < len(result):
+        rows.append(f'<td colspan="{len(arrays) + 1}">and {len(result) - shown:,} more</td>')
+    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+def _cell(values: Any) -> str:
+    return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(values)) + "</td>"
