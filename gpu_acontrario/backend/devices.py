@@ -96,7 +96,20 @@ def on_gpu(array: Array) -> bool:
 
 def home(array: Array) -> Backend:
     """Give the backend where an array lives."""
-    return _require_gpu() if on_gpu(array) else cpu()
+    if not on_gpu(array):
+        return cpu()
+    # A GPU that cannot run our kernels still holds arrays, for which the CPU can compute.
+    return CudaBackend() if gpu().broken else _require_gpu()
+
+
+def adopt(value: Any) -> Array:
+    """View any library's array as CuPy's if it is on a GPU, and else as NumPy's."""
+    if not on_gpu(value):
+        return np.asarray(value)
+    xp = home(value).xp
+    # Only DLPack makes every producer finish its pending writes before our stream reads.
+    foreign = hasattr(value, "__dlpack__") and not isinstance(value, xp.ndarray)
+    return xp.from_dlpack(value) if foreign else xp.asarray(value)
 
 
 def compute(job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_acontrario.backend.devices import home, on_gpu
+from gpu_acontrario.backend.devices import adopt, home
 from gpu_acontrario.backend.kernels import Array, f32, helper, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.levels import Levels, given_levels, guess_levels
@@ -23,11 +23,7 @@ def as_array(value: Any, name: str) -> Array:
         value = value.detach()
     if hasattr(value, "getbands") and value.mode not in ("1", "L", "I", "F"):  # a PIL image
         value = value if value.mode.startswith("I;") else value.convert("RGB")
-    if on_gpu(value):
-        xp = home(value).xp
-        array = value if isinstance(value, xp.ndarray) else xp.from_dlpack(value)
-    else:
-        array = np.asarray(value)
+    array = adopt(value)
     if array.dtype.kind not in "buif":
         got = "None" if value is None else f"{type(value).__name__} of {array.dtype}"
         raise TypeError(f"{name} must be an array of real numbers, got {got}.")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, cpu, on_gpu
+from gpu_acontrario.backend.devices import adopt, compute, cpu, on_gpu
 from gpu_acontrario.backend.kernels import Array, Kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.probability.binomial import inverse_tails, log10_tails
@@ -66,7 +66,7 @@ def inverse_binomial_tail(
 def _evaluate(
     function: Kernel, n: Array, k: Array, probability: Array, name: str, device: Device | None
 ) -> Array:
-    given = [a if on_gpu(a) else np.asarray(a) for a in (n, k, probability)]
+    given = [adopt(a) for a in (n, k, probability)]
 
     def job(backend: Backend) -> Array:
         xp = backend.xp
