@@ -1,6 +1,7 @@
 """The backend protocol, on NumPy, SciPy and a thread pool."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ class CpuBackend:
     def records(self, count: int, dtype: np.dtype) -> np.ndarray:
         return np.empty(count, dtype)
 
+    def memo(self, key: Hashable, shape: tuple[int, ...]) -> np.ndarray:
+        return _memo(key, shape)
+
     def launch(
         self, kernel: Kernel, count: int, *args: Any, scratch: Sequence[tuple[Any, DTypeLike]] = ()
     ) -> None:
@@ -37,3 +41,8 @@ class CpuBackend:
         import scipy.fft  # slow to import, and detection does not need it
 
         return getattr(scipy.fft, name)(array, overwrite_x=True, workers=self.threads, **options)
+
+
+@functools.lru_cache(maxsize=4)
+def _memo(key: Hashable, shape: tuple[int, ...]) -> np.ndarray:
+    return np.zeros(shape)

@@ -1,6 +1,7 @@
 """Turn a kernel body into a cached machine-code loop that several threads can share."""
 
 import functools
+import os
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ import llvmlite
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 
 from cpu_fallback import primitives
@@ -19,11 +21,20 @@ from cpu_fallback.primitives import atomic_add
 from cpu_fallback.threads import CLAIMED, FINISHED
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = [Path(str(file)).read_bytes() for file in (__file__, primitives.__file__)]
 _inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 _built: dict[Any, Any] = {
     **primitives.INTRINSICS,
     **{name: _inline(function) for name, function in primitives.FUNCTIONS.items()},
 }
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would wait for that thread for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 class Kernel(Protocol):
@@ -32,6 +43,9 @@ class Kernel(Protocol):
     name: str
     grain: int
 
+    def __hash__(self) -> int: ...
+    @property
+    def fingerprint(self) -> str: ...
     def specialise(self, jit: Callable[..., Any], built: dict[Any, Any]) -> Any: ...
     def load(self, target: str) -> bytes | None: ...
     def store(self, target: str, code: bytes) -> None: ...
@@ -62,7 +76,8 @@ def compiled_loop(kernel: Kernel) -> Callable[..., bool]:
     """Give `_loop` around the body of `kernel`. It compiles at the first call with new types."""
     scope: Mapping[str, Any] = {**globals(), "body": kernel.specialise(_inline, _built)}
     function = FunctionType(_loop.__code__, dict(scope))
-    function.__qualname__ = kernel.name
+    # Loaded code is looked up by name, so two kernels must never share one.
+    function.__qualname__ = f"{kernel.name}_{kernel.fingerprint[:16]}"
     loop = numba.njit(**_OPTIONS)(function)
     loop._cache = _KernelCache(kernel)
     return loop
@@ -84,6 +99,12 @@ class _KernelCache(NullCache):
 
 def _target(signature: Any, codegen: Any) -> str:
     """Everything besides the kernel's source that the machine code depends on."""
-    sources = [Path(str(file)).read_bytes() for file in (__file__, primitives.__file__)]
-    versions = sys.version, numba.__version__, llvmlite.__version__
-    return repr((signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK, versions, sources))
+    versions = sys.version, numba.__version__, llvmlite.__version__, _SOURCES
+    machine = codegen.magic_tuple(), numba.config.BOUNDSCHECK
+    return repr((signature, _field_names(signature), machine, versions))
+
+
+def _field_names(members: Any) -> list[Any]:
+    """The name of a named tuple's type leaves out those of its fields."""
+    tuples = (member for member in members if isinstance(member, numba.types.BaseTuple))
+    return [(getattr(member, "fields", None), _field_names(member)) for member in tuples]

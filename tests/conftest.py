@@ -4,14 +4,19 @@ import functools
 import os
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
 from gpu_acontrario.backend import devices
+from gpu_acontrario.backend.cuda import CudaBackend
+
+_launched = set()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: "launched_kernels" in item.fixturenames)  # these come last
     for item in items:
         if {"cuda", "cuda_toolchain"} & set(item.fixturenames):
             item.add_marker("cuda")
@@ -26,22 +31,42 @@ def device(request):
 
 
 @pytest.fixture
-def cuda(request, cuda_toolchain):
+def cuda(request, monkeypatch, cuda_toolchain):
     """The CUDA backend, on the real GPU if there is one, and else on the stand-in."""
     found = _real_gpu()
     if not (found.backend or found.broken):
         request.getfixturevalue("stand_in")
         found = devices.gpu()
     assert found.backend, found.description
+    launch = CudaBackend.launch
+
+    def noting_launch(backend, kernel, count, *args, **options):
+        launch(backend, kernel, count, *args, **options)
+        if count:
+            _launched.add(kernel)
+
+    monkeypatch.setattr(CudaBackend, "launch", noting_launch)
+    monkeypatch.setattr(devices, "_warned", [])  # so that every fall back to the CPU is an error
     return found.backend
 
 
 @pytest.fixture
-def stand_in(cuda_toolchain):
+def launched_kernels(pytestconfig, cuda):
+    """The kernels that all the other tests have built and run on the CUDA side."""
+    option = pytestconfig.option
+    chosen = option.keyword or option.deselect or getattr(option, "lf", False)
+    if chosen or not all(Path(argument).is_dir() for argument in pytestconfig.args):
+        pytest.skip("needs a run of all the CUDA tests")
+    return _launched
+
+
+@pytest.fixture
+def stand_in(monkeypatch, cuda_toolchain):
     """The stand-in even beside a real GPU. Gives the list of transfers, which a test may clear."""
     _real_gpu()  # look before CuPy is hidden
     import cuda_stand_in
 
+    monkeypatch.setattr(devices, "_warned", [])
     with cuda_stand_in.installed():
         assert devices.gpu().backend, devices.gpu().description
         cuda_stand_in.arrays.transfers.clear()

@@ -1,6 +1,8 @@
 """The backend protocol, on CuPy's current device and stream."""
 
+import functools
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from gpu_acontrario.backend.protocol import Scratch
 TEAM_SIZE = 128
 _RESIDENT_BLOCKS = 4096  # about what a large GPU runs at once
 _SCRATCH_BYTES = 1 << 29  # beyond this, a worker takes several items in turn
+_PLAN_BYTES = 1 << 30  # of work areas that cached FFT plans may hold
 
 
 class CudaBackend:
@@ -21,11 +24,8 @@ class CudaBackend:
 
     def __init__(self) -> None:
         import cupy
-        import cupyx.scipy.fft
 
         self.xp: Any = cupy
-        self._fft = cupyx.scipy.fft
-        self._functions: dict[Any, Any] = {}
 
     def asarray(self, array: Array) -> Array:
         return self.xp.asarray(array)
@@ -33,8 +33,12 @@ class CudaBackend:
     def records(self, count: int, dtype: np.dtype) -> Array:
         return _Records(self.xp.empty(count * dtype.itemsize, np.uint8), dtype)
 
+    def memo(self, key: Hashable, shape: tuple[int, ...]) -> Array:
+        return self.xp.zeros(shape)  # a kept one would belong to one device and stream
+
     def launch(self, kernel: Kernel, count: int, *args: Any, scratch: Scratch = ()) -> None:
-        if count == 0:
+        count = int(count)
+        if count <= 0:
             return
         shapes = [(np.atleast_1d(shape).tolist(), np.dtype(dtype)) for shape, dtype in scratch]
         each = sum(math.prod(shape) * dtype.itemsize for shape, dtype in shapes)
@@ -47,23 +51,31 @@ class CudaBackend:
             blocks = -(-workers // threads)
             workers = blocks * threads
         rows = tuple(self.xp.empty((workers, *shape), dtype) for shape, dtype in shapes)
-        parameters = count, args, rows
-        function = self._function(kernel, cuda_compiler.describe(parameters))
-        function((blocks,), (threads,), tuple(cuda_compiler.flatten(parameters)))
+        parameters, device = (count, args, rows), self.xp.cuda.Device()
+        types = cuda_compiler.describe(parameters)
+        function = _function(self.xp, device.id, int(device.compute_capability), kernel, types)
+        function((blocks,), (threads,), tuple(cuda_compiler.flatten(parameters, device.id)))
 
     def transform(self, name: str, array: Array, **options: Any) -> Array:
-        result = getattr(self._fft, name)(array, overwrite_x=True, **options)
+        import cupyx.scipy.fft
+
+        result = getattr(cupyx.scipy.fft, name)(array, overwrite_x=True, **options)
+        # CuPy limits the number of plans but not their memory, and its settings are the user's.
+        plans = self.xp.fft.config.get_plan_cache()
+        if plans.get_curr_memsize() > _PLAN_BYTES:
+            plans.clear()
         return self.xp.ascontiguousarray(result)  # CuPy's DCT gives a view of complex numbers
 
-    def _function(self, kernel: Kernel, types: cuda_compiler.TupleType) -> Any:
-        device = self.xp.cuda.Device()
-        key = kernel, types, device.id
-        if key not in self._functions:
-            code, name = cuda_compiler.cubin(kernel, types, int(device.compute_capability))
-            module = self.xp.cuda.Module()
-            module.load(code)
-            self._functions[key] = module.get_function(name)
-        return self._functions[key]
+
+@functools.cache
+def _function(
+    cupy: Any, device: int, architecture: int, kernel: Kernel, types: cuda_compiler.TupleType
+) -> Any:
+    """Load a kernel on the current device, for good: a forked child could not unload it."""
+    code, name = cuda_compiler.cubin(kernel, types, architecture)
+    module = cupy.cuda.Module()
+    module.load(code)
+    return module.get_function(name)
 
 
 class _Records:

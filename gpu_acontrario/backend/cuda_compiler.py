@@ -6,16 +6,20 @@ multiply-add off, which would make results differ from the CPU's.
 
 import functools
 import re
+import sys
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unittest import mock
 
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Kernel
+
+_SOURCE = Path(__file__).read_bytes()
+_IEEE = "-fma=0", "-ftz=0", "-prec-div=1", "-prec-sqrt=1"
 
 
 class ArrayType(NamedTuple):
@@ -26,13 +30,14 @@ class ArrayType(NamedTuple):
 
 class TupleType(NamedTuple):
     cls: type
+    fields: tuple[str, ...]  # part of the key on disk
     members: tuple[Any, ...]
 
 
 def describe(value: Any) -> Any:
     """Give the type of an argument in a hashable form, without importing the compiler."""
     if isinstance(value, tuple):
-        return TupleType(type(value), tuple(map(describe, value)))
+        return TupleType(type(value), getattr(value, "_fields", ()), tuple(map(describe, value)))
     if isinstance(value, int | float | np.generic):
         return _scalar(value).dtype
     if isinstance(value, np.ndarray):
@@ -40,14 +45,19 @@ def describe(value: Any) -> Any:
     return ArrayType(value.dtype, value.ndim, "C" if value.flags.c_contiguous else "A")
 
 
-def flatten(value: Any) -> Iterator[np.generic]:
+def flatten(value: Any, device: int) -> Iterator[np.generic]:
     """Lay an argument out as Numba's kernel ABI expects it."""
     if isinstance(value, tuple):
         for member in value:
-            yield from flatten(member)
+            yield from flatten(member, device)
     elif isinstance(value, int | float | np.generic):
         yield _scalar(value)
     else:
+        if value.data.device_id != device:  # reading it would end all use of CUDA in the process
+            raise ValueError(
+                f"an array is on GPU {value.data.device_id}, but GPU {device} is current. "
+                "Make the call under `with array.device:`."
+            )
         owner_and_parent = 0, 0
         header = *owner_and_parent, value.size, value.itemsize, value.data.ptr
         yield from map(np.uint64, (*header, *value.shape))
@@ -57,6 +67,8 @@ def flatten(value: Any) -> Iterator[np.generic]:
 def _scalar(value: Any) -> np.generic:
     if isinstance(value, np.generic):
         return value
+    if isinstance(value, bool):
+        return np.bool_(value)
     return np.int64(value) if isinstance(value, int) else np.float64(value)
 
 
@@ -64,42 +76,52 @@ def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, s
     """Give the machine code for (count, args, scratch) of these types, and its entry's name."""
     from cuda.bindings import nvjitlink
 
-    tools = version("numba"), version("numba-cuda"), nvjitlink.version()
-    target = repr((types, architecture, tools, Path(__file__).read_bytes()))
+    tools = sys.version, version("numba"), version("numba-cuda"), nvjitlink.version(), _SOURCE
+    target = repr((types, architecture, tools))
     code = kernel.load(target)
     if code is None:
-        code = _link(intermediate(kernel, types, architecture), kernel.name, architecture)
+        code = link(intermediate(kernel, types, architecture), architecture)
         kernel.store(target, code)
     return code, re.findall(rb"\.text\.(\w*run_items\w*)", code)[0].decode()
 
 
 def intermediate(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
-    cuda, capability = _numba_cuda(), divmod(architecture, 10)
-    # Compiling a helper asks the driver for the architecture, even when it was given.
+    """Compile to LTO-IR, the last form in which multiplications and additions are not yet fused."""
+    from numba.core.compiler_lock import global_compiler_lock
+
+    capability = divmod(architecture, 10)
     device = SimpleNamespace(compute_capability=capability)
-    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
-        function, signature = entry(kernel, types)
-        return cuda.compile(
-            function, signature, device=False, abi="numba", cc=capability, output="ltoir"
-        )[0]
+    with global_compiler_lock:  # two threads would undo each other's patches
+        cuda = _numba_cuda()
+        # Compiling a helper asks the driver for the architecture, even when it was given.
+        with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
+            function, signature = _entry(kernel, types)
+            return cuda.compile(
+                function, signature, device=False, abi="numba", cc=capability, output="ltoir"
+            )[0]
 
 
-def _link(intermediate: bytes, name: str, architecture: int) -> bytes:
+def link(code: bytes, architecture: int, output: Literal["cubin", "ptx"] = "cubin") -> bytes:
+    """Turn LTO-IR into machine code whose arithmetic rounds as the CPU's does."""
     from cuda.bindings import nvjitlink
 
-    options = [f"-arch=sm_{architecture}", "-lto", "-fma=0"]
+    options = [f"-arch=sm_{architecture}", "-lto", *_IEEE, *(["-ptx"] if output == "ptx" else [])]
     linker = nvjitlink.create(len(options), options)
     try:
-        nvjitlink.add_data(linker, nvjitlink.InputType.LTOIR, intermediate, len(intermediate), name)
+        nvjitlink.add_data(linker, nvjitlink.InputType.LTOIR, code, len(code), "kernel")
         nvjitlink.complete(linker)
-        code = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, code)
-        return bytes(code)
+        linked = bytearray(getattr(nvjitlink, f"get_linked_{output}_size")(linker))
+        getattr(nvjitlink, f"get_linked_{output}")(linker, linked)
+        return bytes(linked)
+    except nvjitlink.nvJitLinkError as error:
+        log = bytearray(nvjitlink.get_error_log_size(linker))
+        nvjitlink.get_error_log(linker, log)
+        raise RuntimeError(log.strip(b"\0\n").decode(errors="replace") or error) from error
     finally:
         nvjitlink.destroy(linker)
 
 
-def entry(kernel: Kernel, types: TupleType) -> tuple[Any, tuple[Any, ...]]:
+def _entry(kernel: Kernel, types: TupleType) -> tuple[Any, tuple[Any, ...]]:
     """Give the grid loop around the body of `kernel`, and its Numba signature."""
     cuda = _numba_cuda()
     body = kernel.specialise(_inline, _primitives())
@@ -138,10 +160,11 @@ def _primitives() -> dict[Any, Any]:
         "atomic_min": lambda array, index, value: cuda.atomic.min(array, index, value),
         "atomic_max": lambda array, index, value: cuda.atomic.max(array, index, value),
         "atomic_swap": lambda array, index, value: cuda.atomic.exch(array, index, value),
-        "lowest_bit": lambda bits: np.uint64(cuda.ffs(bits) - 1),
-        "fma": lambda a, b, c: cuda.fma(a, b, c),
-        "smaller": lambda a, b: a if a < b else b,
-        "larger": lambda a, b: a if a > b else b,
+        "lowest_bit": lambda bits: np.uint64(cuda.ffs(np.uint64(bits)) - 1),
+        # As on the CPU, the first argument decides the type.
+        "fma": lambda a, b, c: cuda.fma(a, type(a)(b), type(a)(c)),
+        "smaller": lambda a, b: a if a < type(a)(b) else type(a)(b),
+        "larger": lambda a, b: a if a > type(a)(b) else type(a)(b),
         "lanes": lambda count: range(
             np.uint64(cuda.threadIdx.x), np.uint64(max(count, 0)), np.uint64(cuda.blockDim.x)
         ),

@@ -1,14 +1,14 @@
 """Kernels: plain Python functions that each backend compiles for its own device.
 
 A body handles one item of work, allocates nothing and names no device. It may call `math`,
-functions marked `@helper`, and the primitives below.
+functions marked `@helper`, and the primitives below. It reads constants by their bare names, which
+is how the cache learns that they changed.
 """
 
 import functools
-import inspect
+import hashlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -115,24 +115,27 @@ class Kernel:
 
     def load(self, target: str) -> bytes | None:
         """Fetch the machine code stored for `target`. None means that it must be compiled."""
-        return cache.load(self.name, self.source + target)
+        return cache.load(self.name, self.fingerprint + target)
 
     def store(self, target: str, code: bytes) -> None:
-        cache.store(self.name, self.source + target, code)
+        cache.store(self.name, self.fingerprint + target, code)
 
     @functools.cached_property
-    def source(self) -> str:
-        """All the code and constants that the body reaches."""
-        functions, constants = [self.body], []
+    def fingerprint(self) -> str:
+        """A hash of all the code and constants that the body reaches.
+
+        It reads what was imported, as the files may have changed since.
+        """
+        functions, parts = [self.body], []
         for function in functions:
-            for name, value in _globals_used(function):
+            parts.append(_contents(function.__code__))
+            for _, value in _globals_used(function):
                 if isinstance(value, FunctionType):
                     if value not in functions:
                         functions.append(value)
-                elif not isinstance(value, ModuleType):
-                    constants.append((name, value, getattr(value, "_fields", None)))
-        files = sorted({inspect.getfile(function) for function in functions})
-        return repr(([Path(file).read_bytes() for file in files], constants))
+                    value = value.__name__, functions.index(value)
+                parts.append(_contents(value))
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def kernel(*, crew: Crew = "thread", grain: int = 1) -> Callable[[Callable[..., None]], Kernel]:
@@ -152,6 +155,19 @@ def kernel(*, crew: Crew = "thread", grain: int = 1) -> Callable[[Callable[..., 
 def _globals_used(function: Any) -> Iterator[tuple[str, Any]]:
     scope = function.__globals__
     return ((name, scope[name]) for name in function.__code__.co_names if name in scope)
+
+
+def _contents(value: Any) -> Any:
+    """What compiled code takes from a value, in a form whose repr is complete and repeatable."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_argcount, value.co_names, _contents(value.co_consts)
+    if isinstance(value, tuple):
+        return getattr(value, "_fields", None), [_contents(member) for member in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, ModuleType):
+        return value.__name__
+    return value, getattr(value, "_fields", None)
 
 
 def _specialise(function: Any, jit: Callable[..., Any], built: dict[Any, Any]) -> Any:

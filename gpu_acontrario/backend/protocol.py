@@ -1,6 +1,6 @@
 """What an algorithm may ask of a device."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -24,6 +24,9 @@ class Backend(Protocol):
     def records(self, count: int, dtype: np.dtype) -> Array:
         """Allocate uninitialised records with named fields, which only kernels can read."""
 
+    def memo(self, key: Hashable, shape: tuple[int, ...]) -> Array:
+        """Give float64 zeros, which may still hold what kernels wrote there under this key."""
+
     def launch(self, kernel: Kernel, count: int, *args: Any, scratch: Scratch = ()) -> None:
         """Run ``kernel(i, *args, *scratch)`` for each i below `count`, in any order.
 
@@ -32,4 +35,7 @@ class Backend(Protocol):
         """
 
     def transform(self, name: str, array: Array, **options: Any) -> Array:
-        """Apply the function of `scipy.fft` with this name. `array` may be overwritten."""
+        """Apply the function of `scipy.fft` with this name. `array` may be overwritten.
+
+        A spectrum for an inverse real transform must be Hermitian, or devices may disagree.
+        """

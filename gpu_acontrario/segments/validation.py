@@ -1,6 +1,5 @@
 """Steps 8 and 9 of LSD: the NFA of each candidate, and the search for a better variant."""
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -45,14 +44,10 @@ class Precisions(NamedTuple):
 
 
 def precisions(backend: Backend, p: float) -> Precisions:
-    return Precisions(*map(backend.asarray, _precisions(p)))
-
-
-@functools.lru_cache(maxsize=4)
-def _precisions(base: float) -> Precisions:
-    p = base / 2.0 ** np.arange(PRECISIONS)
-    tolerance = np.array([tolerance_of(chance) for chance in p], np.int64)
-    return Precisions(p, tolerance, np.zeros((PRECISIONS, _REMEMBERED, _REMEMBERED)))
+    chances = [p / 2**halvings for halvings in range(PRECISIONS)]
+    tolerances = np.array([tolerance_of(chance) for chance in chances], np.int64)
+    tails = backend.memo(("log10_tails", p), (PRECISIONS, _REMEMBERED, _REMEMBERED))
+    return Precisions(backend.asarray(np.array(chances)), backend.asarray(tolerances), tails)
 
 
 class Variant(NamedTuple):

@@ -17,13 +17,13 @@ __all__ = ["installed"]
 
 
 @contextlib.contextmanager
-def installed(team_size=8):
-    """Make `import cupy` give the stand-in. Small teams are quicker, and give the same results."""
+def installed():
+    """Make `import cupy` give the stand-in."""
     with pytest.MonkeyPatch.context() as patch:
         for name, module in modules.FAKES.items():
             patch.setitem(sys.modules, name, module)
         patch.setattr(cuda_compiler, "cubin", driver.remember_source)
-        patch.setattr(cuda, "TEAM_SIZE", team_size)
+        patch.setattr(cuda, "TEAM_SIZE", 8)  # quicker, and no result may depend on it
         devices.gpu.cache_clear()
         try:
             yield

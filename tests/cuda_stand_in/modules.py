@@ -2,6 +2,7 @@
 
 import functools
 from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import cupy
 import cupyx.scipy.fft
@@ -94,6 +95,10 @@ _runtime = _Module(
     cupy.cuda.runtime, None, getDeviceProperties=lambda device: {"name": b"stand-in"}
 )
 _cuda = _Module(cupy.cuda, None, Device=driver.Device, Module=driver.Module, runtime=_runtime)
+plan_cache = mock.Mock(spec=cupy.fft._cache.PlanCache, get_curr_memsize=lambda: 0)
+_config = SimpleNamespace(
+    get_plan_cache=_checked(cupy.fft.config.get_plan_cache, lambda: plan_cache)
+)
 _cupy = _Module(
     cupy,
     np,
@@ -103,6 +108,7 @@ _cupy = _Module(
     cuda=_cuda,
     empty=_empty,
     empty_like=_empty_like,
+    fft=_Module(cupy.fft, np.fft, config=_config),
     from_dlpack=lambda array: wrap(np.from_dlpack(array)),
     lexsort=_lexsort,
     ndarray=ndarray,

@@ -38,7 +38,7 @@ def program(cubin, kernel, types, architecture):
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_default_triple().create_target_machine(opt=1, jit=True)
     digest = hashlib.sha256(cubin + Path(__file__).read_bytes()).hexdigest()
-    key = repr((digest, kernel.source, machine.triple))
+    key = repr((digest, kernel.fingerprint, machine.triple))
     with mock.patch.object(cache.compile_log, "disabled", True):
         code = cache.load("stand_in", key)
     if code is None:
