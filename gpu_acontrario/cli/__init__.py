@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
     command = typer.main.get_command(app)
     try:
-        with console.plain_warnings():
+        with console.plain_warnings(), console.sure_interrupts():
             return command.main(arguments, "acontrario", standalone_mode=False) or 0
     except typer.TyperException as error:
         console.say(f"Error: {error.format_message()}")

@@ -51,6 +51,27 @@ def plain_warnings() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def sure_interrupts() -> Iterator[None]:
+    """Raise again a Ctrl-C that lands in a callback from the compiler, where Python drops it."""
+
+    def interrupt(frame: object, event: str, argument: object) -> None:
+        if event == "call":
+            raise KeyboardInterrupt  # which also removes this profiler
+
+    def dropped(report: "sys.UnraisableHookArgs") -> None:
+        if report.exc_type is KeyboardInterrupt:
+            sys.setprofile(interrupt)
+        else:
+            usual(report)
+
+    usual, sys.unraisablehook = sys.unraisablehook, dropped
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
+@contextlib.contextmanager
 def progress(files: int | None = None, *, quiet: bool) -> Iterator[Callable[[], None]]:
     """Show the library's stages, or a bar over `files`, and give a function that advances it."""
     if quiet:

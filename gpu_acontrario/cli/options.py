@@ -56,7 +56,7 @@ _files, _image, _detector, _machine = map(_panel, ["Files", "Image", "Detector",
 class Files:
     """What to read and where to write. Names stay strings, which keep a final slash."""
 
-    inputs: Annotated[list[str], typer.Argument(help="Files, or folders of them.")]
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, or folders.")]
     outputs: Annotated[
         list[str] | None,
         _files(

@@ -80,7 +80,7 @@ def make_plan(files: Files, formats: Formats, also_read: str | None = None) -> P
         _check_folder(folder)
     for path in named:
         check_writable(path)
-    return Plan(tasks, is_batch, printed, files.skip_existing)
+    return Plan(tasks, is_batch, printed, files.skip_existing and not printed)
 
 
 def _suffix(suffix: str, known: Sequence[str], what: str) -> str:

@@ -30,25 +30,37 @@ class Outcome(NamedTuple):
 
 
 def run(
-    plan: Plan, running: Running, read: Callable[[Path], T], compute: Callable[[T], Outcome]
-) -> None:
-    """Apply `compute` to what `read` gives for each input, and write the outputs."""
-    tasks = [task for task in plan.tasks if not (plan.skip_existing and task.is_finished())]
-    if plan.is_batch:
-        _run_batch(tasks, len(plan.tasks) - len(tasks), running, read, compute)
-    elif tasks or plan.printed:
-        _run_one(plan.tasks[0], plan.printed, running, read, compute)
-    elif not running.quiet:
-        console.say(f"Skipped {plan.tasks[0].source}: its outputs are up to date.")
-
-
-def _run_one(
-    task: Task,
-    printed: str | None,
+    plan: Plan,
     running: Running,
     read: Callable[[Path], T],
     compute: Callable[[T], Outcome],
+    *,
+    note: str = "",
 ) -> None:
+    """Apply `compute` to what `read` gives for each input, write the outputs, and say so."""
+    tasks = [task for task in plan.tasks if not (plan.skip_existing and task.is_finished())]
+    tally = _Tally(skipped=len(plan.tasks) - len(tasks))
+    if not tasks:
+        message = f"Skipped {console.count(tally.skipped, 'file')}: the outputs are up to date."
+    elif plan.is_batch:
+        _run_batch(tasks, running, read, compute, tally)
+        message = f"{tally} {note}"
+    else:
+        outcome = _run_one(tasks[0], running, read, compute)
+        if plan.printed:
+            typer.echo(outcome.encode(plan.printed), nl=False)
+        _report(tasks[0], outcome)
+        names = ", ".join(map(str, tasks[0].targets))
+        message = names and f"Wrote {names}: {outcome.summary}. {note}"
+    if tally.failed or (message and not running.quiet):
+        console.say(message)
+    if tally.failed:
+        raise typer.Exit(1)
+
+
+def _run_one(
+    task: Task, running: Running, read: Callable[[Path], T], compute: Callable[[T], Outcome]
+) -> Outcome:
     with console.progress(quiet=running.quiet):
         content = read(task.source)  # first, so that a bad file is refused before Numba loads
         progress_log.info("starting")
@@ -56,11 +68,7 @@ def _run_one(
         outcome = compute(content)
         progress_log.info("writing")
         _write(task, outcome, sync=True)
-    if printed:
-        typer.echo(outcome.encode(printed), nl=False)
-    _report(task, outcome)
-    if task.targets and not running.quiet:
-        console.say(f"Wrote {', '.join(map(str, task.targets))}: {outcome.summary}.")
+    return outcome
 
 
 def _write(task: Task, outcome: Outcome, *, sync: bool) -> None:
@@ -101,23 +109,17 @@ class _Tally:
 
 def _run_batch(
     tasks: list[Task],
-    skipped: int,
     running: Running,
     read: Callable[[Path], T],
     compute: Callable[[T], Outcome],
+    tally: _Tally,
 ) -> None:
-    tally = _Tally(skipped)
     try:
-        if tasks:
-            with console.progress(len(tasks), quiet=running.quiet) as advance:
-                _overlap(tasks, min(running.start(), _MOST_AHEAD), read, compute, tally, advance)
+        with console.progress(len(tasks), quiet=running.quiet) as advance:
+            _overlap(tasks, min(running.start(), _MOST_AHEAD), read, compute, tally, advance)
     except KeyboardInterrupt:
         console.say(f"Interrupted. {tally} Add --skip-existing to go on from there.")
         raise
-    if tally.failed or not running.quiet:
-        console.say(str(tally))
-    if tally.failed:
-        raise typer.Exit(1)
 
 
 def _overlap(

@@ -7,13 +7,13 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.core.image import Image, as_image
 
-INK = 225, 20, 30  # red, which stands out on any grey of the backdrop
-_DARKEST, _LIGHTEST, _PAPER = 100, 240, 255
+INK = 220, 0, 20  # red, which stands out on any grey of the backdrop
+_DARKEST, _LIGHTEST, _PAPER = 135, 245, 255
 
 
 def line_width(shape: tuple[int, int]) -> float:
     """Give a width in pixels that stays visible when the whole image fits a screen."""
-    return max(1.0, max(shape) / 1500)
+    return max(1.0, max(shape) / 1200)
 
 
 def backdrop(image: Any, shape: tuple[int, int]) -> np.ndarray:

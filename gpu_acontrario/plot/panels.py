@@ -1,6 +1,5 @@
 """Compose labelled pictures without Matplotlib."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ class Panel(NamedTuple):
     note: str
 
 
-def side_by_side(panels: Sequence[Panel]) -> np.ndarray:
+def side_by_side(*panels: Panel) -> np.ndarray:
     """Lay pictures of one size in a row, on white, as one RGB array."""
     height, width = panels[0].pixels.shape[:2]
     size = _GAP + len(panels) * (width + _GAP), height + _CAPTION + 2 * _GAP
@@ -32,7 +31,7 @@ def side_by_side(panels: Sequence[Panel]) -> np.ndarray:
     return np.asarray(sheet)
 
 
-def color_angles(angle: np.ndarray) -> np.ndarray:
-    """Show radians as hues, in uint8 RGB."""
-    phases = angle[..., None] - np.array([0, 2, 4]) * np.pi / 3
-    return np.rint(140 + 110 * np.cos(phases)).astype(np.uint8)
+def color_angles(angle: np.ndarray, strong: np.ndarray) -> np.ndarray:
+    """Show radians as hues, in uint8 RGB: vivid where `strong` is true, and dim elsewhere."""
+    hues = np.cos(angle[..., None] - np.array([0, 2, 4]) * np.pi / 3)
+    return np.rint(np.where(strong[..., None], 155 + 100 * hues, 55 + 45 * hues)).astype(np.uint8)

@@ -10,7 +10,7 @@ from gpu_acontrario.cli.console import count
 from gpu_acontrario.cli.options import Files, Running, Seed
 from gpu_acontrario.cli.plan import Formats, make_plan
 from gpu_acontrario.cli.run import Outcome, run
-from gpu_acontrario.io.suffixes import WRITTEN_IMAGES
+from gpu_acontrario.io.suffixes import COLOR_IMAGES
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,36 +26,24 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Generate from a bundled photograph, and write one picture of the stages."""
-    plan = make_plan(Files([str(PHOTOGRAPH)], [output]), Formats(WRITTEN_IMAGES))
+    plan = make_plan(Files([str(PHOTOGRAPH)], [output]), Formats(COLOR_IMAGES))
 
     def compute(photograph: "np.ndarray") -> Outcome:
         from gpu_acontrario.io.write import encode_image
         from gpu_acontrario.plot.panels import Panel, color_angles, side_by_side
 
-        found = ac.detect_segments(photograph, device=running.device)
+        device = running.device
+        found = ac.detect_segments(photograph, device=device)
         law = ac.orientation_law(found)
-        angles, new = law.sample(rng=seed), law.image(rng=seed, device=running.device)
-        number = count(len(found), "segment")
+        lines = ac.draw_segments(found, photograph)
+        field = color_angles(law.sample(rng=seed, device=device), law.amplitude(device=device) > 1)
+        new = (law.image(rng=seed, device=device) * 255).round().astype("uint8")
         picture = side_by_side(
-            [
-                Panel(photograph, "1. Photograph", "by Lav Varshney (CC0)"),
-                Panel(
-                    ac.draw_segments(found, photograph),
-                    "2. Segments",
-                    f"{len(found)} edges that cannot be accidents",
-                ),
-                Panel(
-                    color_angles(angles),
-                    "3. Sampled orientation field",
-                    "as random as the segments allow; hue is angle",
-                ),
-                Panel(
-                    (new * 255).round().astype("uint8"),
-                    "4. New image",
-                    "reconstructed from that field",
-                ),
-            ]
+            Panel(photograph, "1. Photograph", "by Lav Varshney (CC0)"),
+            Panel(lines, "2. Segments", f"{len(found)} edges that cannot be accidents"),
+            Panel(field, "3. Sampled orientation field", "hue is angle; dim outside the segments"),
+            Panel(new, "4. New image", "reconstructed from that field"),
         )
-        return Outcome(lambda suffix: encode_image(picture, suffix), f"{number}, seed {seed}")
+        return Outcome(lambda suffix: encode_image(picture, suffix), count(len(found), "segment"))
 
     run(plan, running, ac.read_image, compute)

@@ -60,6 +60,7 @@ def generate(
         raise UsageError(str(error)) from error
     # Drawn here and shown, so that a sample worth keeping can be had again.
     seed = secrets.randbits(32) if seed is None else seed
+    as_bytes = dataclasses.replace(reading, value_range=None)
 
     def compute(image: "np.ndarray") -> Outcome:
         found = detector.detect(image, reading, running)
@@ -68,11 +69,10 @@ def generate(
         )
         report = None
         if check:
-            as_bytes = dataclasses.replace(reading, value_range=None)
             again = detector.detect((new * 255).round().astype("uint8"), as_bytes, running)
             precision, recall, f = ac.compare_segments(again, found)
             report = f"precision {precision:.3f}, recall {recall:.3f}, F {f:.3f}"
-        summary = f"{count(len(found), 'segment')}, seed {seed}"
+        summary = count(len(found), "segment")
         return Outcome(lambda suffix: encode_image(new, suffix, depth), summary, report)
 
-    run(plan, running, reading.read, compute)
+    run(plan, running, reading.read, compute, note=f"The seed is {seed}.")

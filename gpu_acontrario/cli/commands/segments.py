@@ -9,7 +9,7 @@ from gpu_acontrario.cli.console import count
 from gpu_acontrario.cli.options import Detector, Files, Reading, Running
 from gpu_acontrario.cli.plan import Formats, make_plan
 from gpu_acontrario.cli.run import Outcome, run
-from gpu_acontrario.io.suffixes import RESULTS, WRITTEN_IMAGES
+from gpu_acontrario.io.suffixes import COLOR_IMAGES, RESULTS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,7 +36,7 @@ def segments(
 
     `acontrario segments photos/ -o results/ --format json`
     """
-    plan = make_plan(files, Formats(RESULTS + WRITTEN_IMAGES, prints=RESULTS), reading.mask)
+    plan = make_plan(files, Formats(RESULTS + COLOR_IMAGES, prints=RESULTS), reading.mask)
 
     def compute(image: "np.ndarray") -> Outcome:
         from gpu_acontrario.core.image import as_image
