@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.generate import generate as generate
     from gpu_acontrario.generative.laws import OrientationLaw as OrientationLaw
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
-    from gpu_acontrario.generative.poisson import reconstruct as reconstruct
+    from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
     from gpu_acontrario.io.read import read_image as read_image
+    from gpu_acontrario.io.segments import write_segments as write_segments
     from gpu_acontrario.io.write import write_image as write_image
+    from gpu_acontrario.plot.axes import plot_segments as plot_segments
+    from gpu_acontrario.plot.draw import draw_segments as draw_segments
     from gpu_acontrario.probability.tails import inverse_binomial_tail as inverse_binomial_tail
     from gpu_acontrario.probability.tails import log10_binomial_tail as log10_binomial_tail
+    from gpu_acontrario.segments.compare import compare_segments as compare_segments
     from gpu_acontrario.segments.detect import detect_segments as detect_segments
     from gpu_acontrario.segments.result import Segments as Segments
     from gpu_acontrario.segments.scores import RectangleScores as RectangleScores
@@ -30,17 +34,21 @@ _MODULES = {
     "OrientationLaw": "generative.laws",
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
+    "compare_segments": "segments.compare",
     "detect_segments": "segments.detect",
+    "draw_segments": "plot.draw",
     "generate": "generative.generate",
     "inverse_binomial_tail": "probability.tails",
     "log10_binomial_tail": "probability.tails",
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",
+    "plot_segments": "plot.axes",
     "read_image": "io.read",
-    "reconstruct": "generative.poisson",
+    "reconstruct": "generative.reconstruction",
     "score_rectangles": "segments.scores",
     "set_threads": "backend.devices",
     "write_image": "io.write",
+    "write_segments": "io.segments",
 }
 __all__ = list(_MODULES)
 

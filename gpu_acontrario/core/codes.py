@@ -27,6 +27,12 @@ def angle_of(code: int) -> int:
 
 
 @helper
+def radians_of(angle: int) -> float:
+    """A stored angle as a float32 in (-pi, pi], which `encode` gives back exactly."""
+    return f32(-i32(i16(-angle))) * f32(RADIANS_PER_STEP)
+
+
+@helper
 def weight_of(code: int) -> int:
     return i64(code) & HEAVIEST
 
@@ -51,3 +57,15 @@ def tolerance_of(p: float) -> int:
     Whatever the direction, a share of at most `p` of the stored angles passes.
     """
     return int(p * TURN) << 15
+
+
+@helper
+def first_aligned(direction: int, tolerance: int) -> int:
+    """The first of the consecutive stored angles that are aligned with a direction."""
+    return -((tolerance - direction) >> 16)
+
+
+@helper
+def count_of_aligned(tolerance: int) -> int:
+    """How many stored angles are aligned with any direction."""
+    return tolerance >> 15

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from gpu_acontrario.backend.devices import compute, home
 from gpu_acontrario.backend.kernels import Array, Kernel
@@ -62,7 +62,12 @@ class OrientationField:
 
     @classmethod
     def from_angles(
-        cls, angle: ArrayLike, magnitude: ArrayLike = 1.0, *, device: Device | None = None
+        cls,
+        angle: ArrayLike,
+        magnitude: ArrayLike = 1.0,
+        *,
+        scale: float = 1.0,
+        device: Device | None = None,
     ) -> "OrientationField":
         """Wrap a field of your own, from a network or sampled from a law.
 
@@ -73,10 +78,14 @@ class OrientationField:
         magnitude : float or array of shape (h, w)
             In any unit: it orders the seeds and weights the fit of rectangles. 0 is undefined,
             and nothing else is thresholded. Values are kept in steps of 1/65535 of the largest.
+        scale : float
+            Size of the field relative to the image that coordinates refer to, from 0.01 to 4.
         device : {"auto", "cpu", "cuda"}, optional
             Where to compute.
         """
         angle, magnitude = as_polar(angle, magnitude, "magnitude")
+        scale = options.number("scale", scale, 0.01, 4)
+        height, width = (max(int(size / scale + 1e-6), 1) for size in angle.shape)
 
         def job(backend: Backend) -> OrientationField:
             xp = backend.xp
@@ -85,7 +94,7 @@ class OrientationField:
             largest = float(lengths.max()) or 1.0
             codes, peak = xp.empty(angles.shape, np.uint32), xp.full(1, HEAVIEST, np.int32)
             backend.launch(gradient.encode_angles, len(angles), angles, lengths / largest, codes)
-            return cls(codes, peak, largest / HEAVIEST, angles.shape, 1.0)
+            return cls(codes, peak, largest / HEAVIEST, (height, width), scale)
 
         return compute(job, device, like=angle)
 
@@ -93,7 +102,7 @@ class OrientationField:
 def as_polar(angle: Any, length: Any, name: str) -> tuple[Array, Array]:
     """Check a field of angles, and a length for all of them or for each. Masked values are NaN."""
     angle, length = (
-        a.astype(np.float32).filled(np.nan) if np.ma.is_masked(a) else a for a in (angle, length)
+        a.astype(np.float64).filled(np.nan) if np.ma.is_masked(a) else a for a in (angle, length)
     )
     angle, length = as_array(angle, "angle"), as_array(length, name)
     if angle.ndim != 2:
@@ -106,11 +115,13 @@ def as_polar(angle: Any, length: Any, name: str) -> tuple[Array, Array]:
     return angle, length
 
 
-def polar_on(backend: Backend, angle: Array, length: Array) -> tuple[Array, Array]:
-    """Bring the result of `as_polar` to a device, as two full float32 arrays."""
+def polar_on(
+    backend: Backend, angle: Array, length: Array, dtype: DTypeLike = np.float32
+) -> tuple[Array, Array]:
+    """Bring the result of `as_polar` to a device, as two full arrays."""
     xp = backend.xp
     angle, length = (
-        xp.ascontiguousarray(xp.broadcast_to(backend.asarray(a), angle.shape), dtype=np.float32)
+        xp.ascontiguousarray(xp.broadcast_to(backend.asarray(a), angle.shape), dtype=dtype)
         for a in (angle, length)
     )
     return angle, length

@@ -18,11 +18,10 @@ from gpu_acontrario.backend.kernels import (
 )
 from gpu_acontrario.core.codes import (
     HEAVIEST,
-    RADIANS_PER_STEP,
     WEIGHT_PER_LEVEL,
     angle_of,
-    difference,
     encode,
+    radians_of,
     weight_of,
 )
 from gpu_acontrario.core.scaling import Resampler, resample_row
@@ -87,8 +86,7 @@ def encode_angles(y: int, angle: Array, strength: Array, codes: Array) -> None:
 @kernel(crew="team", grain=16)
 def decode_angles(y: int, codes: Array, angle: Array) -> None:
     for x in lanes(codes.shape[1]):
-        radians = f32(-i32(difference(0, angle_of(codes[y, x])))) * f32(RADIANS_PER_STEP)
-        angle[y, x] = radians if codes[y, x] else f32(math.nan)
+        angle[y, x] = radians_of(angle_of(codes[y, x])) if codes[y, x] else f32(math.nan)
 
 
 @kernel(crew="team", grain=16)

@@ -30,8 +30,8 @@ def _deviance(count: float, mean: float) -> float:
 
 
 @helper
-def _log_term(n: float, k: float, p: float) -> float:
-    """log P[Binomial(n, p) = k] in Loader's saddle-point form; log-gamma loses digits."""
+def log_term(n: float, k: float, p: float) -> float:
+    """log P[Binomial(n, p) = k] for 0 < p < 1, in Loader's form; log-gamma loses digits."""
     if k == 0:
         return n * log1p(-p)
     if k == n:
@@ -61,7 +61,7 @@ def log_tail(n: float, k: float, p: float) -> float:
         return -math.inf
     # Sum the tail that leads away from the mean.
     upper = k > n * p
-    first = _log_term(n, k if upper else k - 1, p)
+    first = log_term(n, k if upper else k - 1, p)
     rest = _sum_onward(n, k if upper else n - k + 1, p / (1 - p) if upper else (1 - p) / p)
     if not upper:
         return log1p(-exp(first) * rest)
@@ -82,11 +82,41 @@ def inverse_tail(n: float, k: float, log_eta: float) -> float:
         if p == 0 or p == 1:
             return p
         value = log_tail(n, k, p)
-        step = (log_eta - value) / (k * exp(min(_log_term(n, k, p) - value, 0.0)))
+        step = (log_eta - value) / (k * exp(min(log_term(n, k, p) - value, 0.0)))
         log_p = min(log_p + step, 0.0)
         if abs(step) < 1e-9 * min(1.0, -log_p):
             break
     return exp(log_p)
+
+
+@helper
+def draw_between(n: int, p: float, low: int, high: int, u: float) -> int:
+    """Invert at `u` the law of Binomial(n, p), 0 < p < 1, given that it is from `low` to `high`.
+
+    Terms are taken relative to the largest in that range, so a far tail costs nothing more.
+    """
+    odds, mode = p / (1 - p), min(max(int((n + 1) * p), low), high)
+    first, term = mode, 1.0
+    while first > low and term > 1e-20:
+        term *= first / ((n - first + 1) * odds)
+        first -= 1
+    k, goal = first, math.inf
+    for _ in range(2):  # once for the total, once to find the share `u` of it
+        k, term, total = first, 1.0, 1.0
+        while k < high and total <= goal and (k < mode or term > 1e-17 * total):
+            term *= (n - k) * odds / (k + 1)
+            k, total = k + 1, total + term
+        goal = u * total
+    return k
+
+
+@helper
+def kl(log_a: float, log_b: float) -> float:
+    """The divergence, in nats, of a coin with chance a from one with chance b < 1."""
+    a, b = exp(log_a), exp(log_b)
+    if log_a == log_b:
+        return 0.0
+    return a * (log_a - log_b) + ((1 - a) * (log1p(-a) - log1p(-b)) if a < 1 else 0.0)
 
 
 @kernel(grain=256)

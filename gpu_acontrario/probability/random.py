@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import f32, helper, i32, u64
+from gpu_acontrario.backend.kernels import f32, helper, i32, i64, u64
 
 Seed: TypeAlias = (
     int
@@ -43,6 +43,12 @@ def random_bits(key: int, position: int) -> int:
     bits = (bits ^ (bits >> u64(30))) * _MIX_1
     bits = (bits ^ (bits >> u64(27))) * _MIX_2
     return bits ^ (bits >> u64(31))
+
+
+@helper
+def fine_uniform(key: int, position: int) -> float:
+    """A float64 in [0, 1), for chances too small for `uniform`."""
+    return i64(random_bits(key, position) >> u64(11)) * 2.0**-53
 
 
 @helper

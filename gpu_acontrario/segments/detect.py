@@ -1,7 +1,9 @@
 """The line segment detector."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -103,36 +105,53 @@ def detect_segments(
     >>> detect_segments(square)
     <Segments: 4 in a 128 x 128 image, epsilon 1>
     """
-    growth = GrowthOptions(
-        check_tolerance(tolerance),
-        options.number("density", density, 0, 1),
-        options.integer("bins", bins, 1, 65536),
-        None if tile is None else options.integer("tile", tile, 8, MAX_PIXELS),
+    detection = plan_detection(
+        image,
+        epsilon=epsilon,
+        mask=mask,
+        min_length=min_length,
+        value_range=value_range,
+        scale=scale,
+        sigma_scale=sigma_scale,
+        quantization=quantization,
+        tolerance=tolerance,
+        density=density,
+        bins=bins,
+        tile=tile,
     )
-    epsilon = options.positive("epsilon", epsilon)
-    min_length = options.number("min_length", min_length, 0)
+    return compute(detection.run, device, like=detection.like)
+
+
+class Detection(NamedTuple):
+    """A checked call of `detect_segments`, which later stages can run on their own backend."""
+
+    run: Callable[[Backend], Segments]
+    like: Array  # results live where this does
+
+
+def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detection:
+    """Check an image and options of `detect_segments`. Those not given take its defaults."""
+    defaults = detect_segments.__kwdefaults__ or {}
+    if unknown := given.keys() - defaults.keys():
+        raise TypeError(f"unknown option {min(unknown)!r}.")
+    o = SimpleNamespace(**defaults | given)
+    growth = GrowthOptions(
+        check_tolerance(o.tolerance),
+        options.number("density", o.density, 0, 1),
+        options.integer("bins", o.bins, 1, 65536),
+        None if o.tile is None else options.integer("tile", o.tile, 8, MAX_PIXELS),
+    )
+    limits = options.positive("epsilon", o.epsilon), options.number("min_length", o.min_length, 0)
     if isinstance(image, OrientationField):
-        if mask is not None or value_range is not None:
+        if o.mask is not None or o.value_range is not None:
             raise ValueError(
                 "mask and value_range apply to images: pass them to orientation_field."
             )
-        given, like = image, image.codes
-
-        def field_on(backend: Backend) -> OrientationField:
-            return move(given, backend)
-    else:
-        checked = as_image(image, mask, value_range)
-        settings = field_options(checked, scale, sigma_scale, quantization, tolerance)
-        like = checked.pixels
-
-        def field_on(backend: Backend) -> OrientationField:
-            return measure_field(backend, checked, settings)
-
-    progress_log.info("detecting segments")
-    return compute(
-        lambda backend: _detect(backend, field_on(backend), growth, epsilon, min_length),
-        device,
-        like=like,
+        return Detection(lambda b: _detect(b, move(image, b), growth, *limits), image.codes)
+    checked = as_image(image, o.mask, o.value_range)
+    settings = field_options(checked, o.scale, o.sigma_scale, o.quantization, o.tolerance)
+    return Detection(
+        lambda b: _detect(b, measure_field(b, checked, settings), growth, *limits), checked.pixels
     )
 
 
@@ -159,6 +178,7 @@ def _detect(
     epsilon: float,
     min_length: float,
 ) -> Segments:
+    progress_log.info("detecting segments")
     xp, p = backend.xp, growth.tolerance / math.pi
     log10_n_tests = validation.log10_n_tests(field.shape)
     records, count = propose_rectangles(backend, field, growth, int(log10_n_tests / -math.log10(p)))

@@ -1,8 +1,19 @@
 """Share the pixels out: one that lies in several rectangles belongs to the first of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import (
+    Array,
+    atomic_add,
+    barrier,
+    helper,
+    i64,
+    kernel,
+    lanes,
+    u64,
+)
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
@@ -33,39 +44,73 @@ def _place(
     record.top, record.bottom = row_range(r, height)
 
 
-def _placed(backend: Backend, endpoints: Array, width: Array, scale: float, height: int) -> Array:
+def place(backend: Backend, endpoints: Array, width: Array, scale: float, height: int) -> Array:
+    """Bring rectangles from image coordinates to a field of this scale and height."""
     placed = backend.records(len(width), _PLACED)
-    backend.launch(_place, len(width), endpoints, width, scale, height, placed)
+    columns = (backend.xp.ascontiguousarray(a, dtype=np.float64) for a in (endpoints, width))
+    backend.launch(_place, len(width), *columns, scale, height, placed)
     return placed
 
 
+class Ownership(NamedTuple):
+    """Rectangles on a grid, and who has each pixel."""
+
+    placed: Array  # records: a rectangle, its direction, and its rows from `top` to `bottom`
+    owners: Array  # int32 map of row numbers, or NOBODY
+
+
 @kernel(crew="team")
-def _paint(band: int, placed: Array, owners: Array) -> None:
+def _paint(band: int, order: Array, ownership: Ownership) -> None:
+    placed, owners = ownership
     height, width = owners.shape
     top = band * _BAND
-    rows = min(_BAND, height - top)
-    for row in lanes(rows):
-        for x in range(width):
-            owners[top + row, x] = NOBODY
-    for i in range(len(placed) - 1, -1, -1):
-        record = placed[i]
-        if record.top < top + rows and record.bottom > top:
+    bottom = min(top + _BAND, height)
+    for y in range(top, bottom):
+        for x in lanes(width):
+            owners[y, x] = NOBODY
+    barrier()
+    for rank in range(len(order) - 1, -1, -1):
+        i = order[rank]
+        record = placed[u64(i)]
+        if record.top < bottom and record.bottom > top:
             r = load_rectangle(record)
-            for row in lanes(rows):
-                if record.top <= top + row < record.bottom:
-                    left, right = column_range(r, top + row, width)
+            for row in lanes(bottom - top):
+                y = top + i64(row)
+                if record.top <= y < record.bottom:
+                    left, right = column_range(r, y, width)
                     for x in range(left, right):
-                        owners[u64(top + row), u64(x)] = i
+                        owners[u64(y), u64(x)] = i
 
 
-def paint_owners(
-    backend: Backend, endpoints: Array, width: Array, scale: float, shape: tuple[int, int]
-) -> Array:
-    """Give the int32 map of each pixel's rectangle, or NOBODY, on a field of this scale."""
-    owners = backend.xp.empty(shape, np.int32)
-    placed = _placed(backend, endpoints, width, scale, shape[0])
-    backend.launch(_paint, -(-shape[0] // _BAND), placed, owners)
-    return owners
+def share_out(
+    backend: Backend,
+    endpoints: Array,
+    width: Array,
+    log10_nfa: Array,
+    scale: float,
+    shape: tuple[int, int],
+) -> Ownership:
+    """Give each pixel of a field of this scale to the most meaningful rectangle that holds it."""
+    xp = backend.xp
+    ownership = Ownership(
+        place(backend, endpoints, width, scale, shape[0]),
+        xp.empty(shape, np.int32),
+    )
+    order = xp.argsort(log10_nfa, kind="stable")
+    backend.launch(_paint, -(-shape[0] // _BAND), order, ownership)
+    return ownership
+
+
+@helper
+def count_pixels(ownership: Ownership, i: int) -> int:
+    """Count the pixels that rectangle `i` owns."""
+    record, count = ownership.placed[i], 0
+    r = load_rectangle(record)
+    for y in range(record.top, record.bottom):
+        left, right = column_range(r, y, ownership.owners.shape[1])
+        for x in range(left, right):
+            count += ownership.owners[u64(y), u64(x)] == i
+    return count
 
 
 @helper
@@ -120,7 +165,7 @@ def count_owned(
     """Count the pixels that each rectangle owns, and the aligned ones, without making the map."""
     height, columns = codes.shape
     n_owned, n_aligned = (backend.xp.zeros(len(width), np.int32) for _ in range(2))
-    placed = _placed(backend, endpoints, width, scale, height)
+    placed = place(backend, endpoints, width, scale, height)
     backend.launch(
         _count,
         -(-height // _BAND),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gpu_acontrario.backend.devices import home
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.core.result import Result
+from gpu_acontrario.segments.ownership import share_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +55,17 @@ class Segments(Result):
     def angle(self) -> Array:
         """(m,) directions in radians, in [-pi, pi], turning from x towards y."""
         return home(self.endpoints).xp.arctan2(*reversed(self._steps()))
+
+    def label_map(self) -> Array:
+        """Give each pixel's row in this result, or -1, as an int32 array of the image's shape.
+
+        A pixel belongs to the most meaningful rectangle that holds its centre. Rectangles are
+        made at least one pixel wide, so that none slips between the centres.
+        """
+        backend = home(self.endpoints)
+        # A field's values stand half a pixel beyond the image's.
+        rectangles = self.endpoints + 0.5, backend.xp.maximum(self.width, 1), self.log10_nfa
+        return share_out(backend, *rectangles, 1.0, self.image_shape).owners
 
     def _steps(self) -> tuple[Array, Array]:
         ends = self.endpoints

@@ -1,11 +1,12 @@
 """The NFA of rectangles that the caller chooses."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute
+from gpu_acontrario.backend.devices import compute, home
 from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core.codes import tolerance_of
@@ -75,38 +76,50 @@ def score_rectangles(
     """
     if not isinstance(field, OrientationField):
         field = OrientationField.from_angles(field, device=device)
-    ends = as_array(endpoints, "endpoints")
-    ends = ends.reshape(-1, 4) if ends.shape in ((0,), (4,)) else ends
-    if ends.ndim != 2 or ends.shape[1] != 4:
-        raise ValueError(f"endpoints must have shape (m, 4), got {ends.shape}.")
-    if not (abs(ends.astype(np.float64)) <= _FARTHEST).all():
-        raise ValueError("endpoints must be finite, and within 1e9 pixels of the origin.")
-    if (ends[:, :2] == ends[:, 2:]).all(axis=1).any():
-        raise ValueError("endpoints must differ: a rectangle of length 0 has no direction.")
-    widths = _column("width", width, len(ends), _FARTHEST)
-    p = _column("precision", precision, len(ends), 1)
+    ends, widths = as_rectangles(endpoints, width)
+    p = as_column("precision", precision, len(ends))
+    if not ((p > 0) & (p < 1)).all():
+        raise ValueError("precision must be above 0 and below 1.")
 
     def job(backend: Backend) -> RectangleScores:
         xp, m = backend.xp, len(ends)
-        columns = [
-            xp.broadcast_to(backend.asarray(a), shape).astype(np.float64, order="C")
-            for a, shape in ((ends, (m, 4)), (widths, (m,)), (p, (m,)))
-        ]
+        codes, *columns = map(backend.asarray, (field.codes, ends, widths, p))
         n, k, tails = xp.empty(m, np.int32), xp.empty(m, np.int32), xp.empty(m)
-        backend.launch(_score, m, backend.asarray(field.codes), field.scale, *columns, n, k, tails)
+        backend.launch(_score, m, codes, field.scale, *columns, n, k, tails)
         tests = log10_n_tests(field.shape)
         return RectangleScores(tails + tests, n, k, tests)
 
     return compute(job, device, like=field.codes)
 
 
-def _column(name: str, value: ArrayLike, count: int, limit: float) -> Array:
+def as_endpoints(name: str, endpoints: Any) -> Array:
+    """Check rows of x1, y1, x2, y2, and give them as float64 of shape (m, 4)."""
+    ends = as_array(endpoints, name)
+    if ends.shape not in ((0,), (4,)) and ends.shape[1:] not in ((4,), (1, 4), (2, 2)):
+        raise ValueError(f"{name} must have shape (m, 4), got {ends.shape}.")
+    ends = ends.reshape(-1, 4).astype(np.float64, order="C")
+    if not (abs(ends) <= _FARTHEST).all():
+        raise ValueError(f"{name} must be finite, and within 1e9 pixels of the origin.")
+    return ends
+
+
+def as_column(name: str, value: Any, count: int) -> Array:
+    """Check a number for all rows or one for each, and give float64 of shape (count,)."""
     array = as_array(value, name)
     if array.shape not in ((), (count,)):
         raise ValueError(f"{name} must be a number or of shape ({count},), got {array.shape}.")
-    if not ((array > 0) & (array < limit)).all():
-        raise ValueError(f"{name} must be above 0 and below {limit:g}.")
-    return array
+    return home(array).xp.broadcast_to(array, (count,)).astype(np.float64, order="C")
+
+
+def as_rectangles(endpoints: Any, width: Any) -> tuple[Array, Array]:
+    """Check the axes and widths of rectangles."""
+    ends = as_endpoints("endpoints", endpoints)
+    if (abs(ends[:, :2] - ends[:, 2:]) < 1e-100).all(axis=1).any():
+        raise ValueError("endpoints must differ: a rectangle of length 0 has no direction.")
+    widths = as_column("width", width, len(ends))
+    if not ((widths > 0) & (widths < _FARTHEST)).all():
+        raise ValueError("width must be above 0 and below 1e9.")
+    return ends, widths
 
 
 @kernel(grain=16)

@@ -1,0 +1,1 @@
+"""Laws that keep or erase detections, and the images made from them."""

@@ -1,0 +1,79 @@
+"""From a photograph to the most random image that keeps its segments."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.backend.devices import compute
+from gpu_acontrario.backend.kernels import Array
+from gpu_acontrario.backend.protocol import Backend, Device
+from gpu_acontrario.core import options
+from gpu_acontrario.core.law import KINDS
+from gpu_acontrario.generative.laws import check_rendering, fit_law, render
+from gpu_acontrario.probability.random import Seed, draw_key
+from gpu_acontrario.segments.detect import plan_detection
+
+
+def generate(
+    image: ArrayLike,
+    *,
+    law: str = "Q0",
+    amplitude: str = "segments",
+    boundary: str = "mirror",
+    rng: Seed = None,
+    device: Device | None = None,
+    **detector: Any,
+) -> Array:
+    """Make a new image that has the line segments of `image` and is otherwise random.
+
+    This detects the segments, draws an orientation field from their law, and reconstructs an
+    image from it. For several images, keep the `orientation_law` and call its `image` method.
+
+    Parameters
+    ----------
+    image : array of shape (h, w) or (h, w, channels)
+        As for `detect_segments`.
+    law : {"Q0", "P0", "Q", "P"}
+        Q0 reproduces the segments and P0 leaves a faint trace of them. See `orientation_law`.
+    amplitude : {"segments", "constant", "random"}
+        The gradient's length: 100 times larger in the segments than elsewhere, the same
+        everywhere, or uniform and independent at each pixel.
+    boundary : {"mirror", "periodic"}
+        As for `reconstruct`.
+    rng : int, Generator or None
+        One seed gives one image, to within 1e-4 between devices.
+    device : {"auto", "cpu", "cuda"}, optional
+        Where to compute. All stages run there.
+    **detector
+        Options of `detect_segments`, such as `epsilon` or `mask`.
+
+    Returns
+    -------
+    float32 array of shape (h, w)
+        In [0, 1], where `image` lives.
+
+    Notes
+    -----
+    TONE
+
+    References
+    ----------
+    Desolneux, "When the a contrario approach becomes generative", section 3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> square = np.pad(np.full((64, 64), 255, np.uint8), 32)
+    >>> new = generate(square, rng=0)
+    >>> print(new[64, 34] > 0.5 > new[64, 29])
+    True
+    """
+    options.choice("law", law, KINDS)
+    check_rendering(amplitude, boundary)
+    detection, key = plan_detection(image, **detector), draw_key(rng)
+
+    def job(backend: Backend) -> Array:
+        fitted = fit_law(backend, detection.run(backend), law)
+        return render(backend, fitted, amplitude, boundary, key)
+
+    return compute(job, device, like=detection.like)

@@ -1,0 +1,264 @@
+"""Laws on orientation fields that keep or erase line segments."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.backend.devices import compute, move
+from gpu_acontrario.backend.kernels import Array, kernel
+from gpu_acontrario.backend.protocol import Backend, Device
+from gpu_acontrario.core import options
+from gpu_acontrario.core.law import Law, log_eta
+from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.generative import background, poisson, sampling, tones
+from gpu_acontrario.generative.sampling import Constraints
+from gpu_acontrario.probability.binomial import inverse_tail, log_tail
+from gpu_acontrario.probability.elementary import exp
+from gpu_acontrario.probability.random import Seed, draw_key
+from gpu_acontrario.segments.ownership import Ownership, share_out
+from gpu_acontrario.segments.result import Segments
+from gpu_acontrario.segments.scores import as_column, as_rectangles
+
+AMPLITUDES = "segments", "constant", "random"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OrientationLaw(Law):
+    """A law on level-line angles, uniform outside the segments. Make one with `orientation_law`.
+
+    Its methods take `device` as `detect_segments` does. Their arrays live where the segments do.
+
+    Attributes
+    ----------
+    kind : {"Q0", "P0", "Q", "P"}
+    segments : Segments
+    chance : (m,) float64
+        Under P0 and Q0, that a pixel of each segment is aligned. Under P and Q, that the segment
+        has at least as many aligned pixels as were observed.
+    """
+
+    segments: Segments
+    chance: Array
+
+    def sample(
+        self, *, rng: Seed = None, grid: str = "image", device: Device | None = None
+    ) -> Array:
+        """Draw a float32 field of angles in [-pi, pi], in steps of 1/65536 of a turn.
+
+        Parameters
+        ----------
+        rng : int, Generator or None
+            One seed gives one sample on any device.
+        grid : {"image", "working"}
+            The size of the image, or of the field on which the segments were found. Entropy and
+            NFA refer to the latter; ``OrientationField.from_angles(angle, scale=segments.scale)``
+            puts it back in the image's coordinates.
+        """
+        options.choice("grid", grid, ("image", "working"))
+        key = draw_key(rng)
+        return self._on(device, lambda law, b: law._angles(b, law._ownership(b, grid), key))
+
+    def amplitude(
+        self, kind: str = "segments", *, rng: Seed = None, device: Device | None = None
+    ) -> Array:
+        """Give float32 gradient lengths at the size of the image, for `reconstruct`.
+
+        Parameters
+        ----------
+        kind : {"segments", "constant", "random"}
+            100 in the rectangles and 1 elsewhere; 1; or uniform from 0 to 1.
+        rng : int, Generator or None
+            For "random". Amplitudes and angles from one seed are independent.
+        """
+        options.choice("kind", kind, AMPLITUDES)
+        key = draw_key(rng)
+        return self._on(device, lambda law, b: _amplitudes(b, law._ownership(b), kind, key))
+
+    def image(
+        self,
+        *,
+        amplitude: str = "segments",
+        boundary: str = "mirror",
+        rng: Seed = None,
+        device: Device | None = None,
+    ) -> Array:
+        """Draw a field and make a float32 image in [0, 1] of it. See `generate`."""
+        check_rendering(amplitude, boundary)
+        key = draw_key(rng)
+        return self._on(device, lambda law, b: render(b, law, amplitude, boundary, key))
+
+    def log10_nfa(
+        self,
+        endpoints: ArrayLike | None = None,
+        width: ArrayLike | None = None,
+        n_aligned: ArrayLike | None = None,
+        *,
+        device: Device | None = None,
+    ) -> Array:
+        """Give the NFA of rectangles, with this law as the background instead of noise.
+
+        With no arguments, score each segment on the pixels that it owns.
+
+        Parameters
+        ----------
+        endpoints, width
+            Any rectangles, as for `score_rectangles`.
+        n_aligned : int or array of shape (m,)
+            The count to reach in each, on the working grid and at the detector's tolerance.
+
+        Returns
+        -------
+        (m,) float64
+            Exact. The time is quadratic in the pixels that a rectangle shares with segments;
+            one that would take about a minute is refused at once.
+        """
+        tests = self.segments.log10_n_tests
+        if endpoints is None and width is None and n_aligned is None:
+            return self._on(device, lambda law, b: background.own_tails(b, law._asks()) + tests)
+        ends, widths = as_rectangles(endpoints, width)
+        counts = as_column("n_aligned", n_aligned, len(ends))
+        if not ((counts >= 0) & (counts < 2**31) & (counts % 1 == 0)).all():
+            raise ValueError("n_aligned must be whole numbers, 0 or more.")
+
+        def job(law: OrientationLaw, backend: Backend) -> Array:
+            queries = background.Queries(*map(backend.asarray, (ends, widths, counts)))
+            ownership = law._ownership(backend, "working")
+            scale = law.segments.scale
+            return background.log10_tails(backend, law._asks(), ownership, scale, queries) + tests
+
+        return self._on(device, job)
+
+    def information(self) -> float:
+        """Give the entropy that the segments take from a uniform working field, in nats."""
+        return self._on(
+            None,
+            lambda law, b: background.information(b, law._asks(), law._ownership(b, "working")),
+        )
+
+    def __repr__(self) -> str:
+        return f"<OrientationLaw {self.kind} of {len(self.segments)} segments>"
+
+    def _uniform_entropy(self) -> float:
+        shape = scaled_shape(self.segments.image_shape, self.segments.scale)
+        return math.prod(shape) * math.log(2 * math.pi)
+
+    def _on(self, device: Device | None, job: "Callable[[OrientationLaw, Backend], T]") -> T:
+        return compute(lambda backend: job(move(self, backend), backend), device, like=self.chance)
+
+    def _asks(self) -> Constraints:
+        return _constraints(self.segments, self.independent, self.chance)
+
+    def _ownership(self, backend: Backend, grid: str = "image") -> Ownership:
+        s = self.segments
+        scale = s.scale if grid == "working" else 1.0
+        shape = scaled_shape(s.image_shape, scale)
+        return share_out(backend, s.endpoints, s.width, s.log10_nfa, scale, shape)
+
+    def _angles(self, backend: Backend, ownership: Ownership, key: np.uint64) -> Array:
+        angle = backend.xp.empty(ownership.owners.shape, np.float32)
+        backend.launch(sampling.draw_noise, len(angle), key, angle)
+        count = len(self.segments)
+        backend.launch(sampling.draw_rectangles, count, self._asks(), ownership, key, angle)
+        return angle
+
+
+def orientation_law(
+    segments: Segments, kind: str = "Q0", *, device: Device | None = None
+) -> OrientationLaw:
+    """Give the most random law on orientation fields that reproduces, or erases, some segments.
+
+    Parameters
+    ----------
+    segments : Segments
+        From `detect_segments`, or any selection of them.
+    kind : {"Q0", "P0", "Q", "P"}
+        Q0 and Q reproduce: each segment has its observed count of aligned pixels, or more, half
+        the time. P0 and P erase: that is just likely enough for no segment to be meaningful.
+        Pixels are independent under Q0 and P0. A sample of Q has each segment whole or not at
+        all, and one of P looks like noise.
+    device : {"auto", "cpu", "cuda"}, optional
+        Where to compute.
+
+    Returns
+    -------
+    OrientationLaw
+        Small, with no array of the image's size. Sampling it does not repeat the detection.
+
+    References
+    ----------
+    Desolneux, "When the a contrario approach becomes generative", Propositions 3 and 4.
+
+    Examples
+    --------
+    >>> import gpu_acontrario as ac
+    >>> square = np.pad(np.full((64, 64), 255, np.uint8), 32)
+    >>> law = orientation_law(ac.detect_segments(square), "Q0")
+    >>> law.sample(rng=0).shape, law.image(rng=0).shape
+    ((128, 128), (128, 128))
+    """
+    if not isinstance(segments, Segments):
+        raise TypeError(f"segments must come from detect_segments, got {type(segments).__name__}.")
+    return compute(
+        lambda backend: fit_law(backend, move(segments, backend), kind),
+        device,
+        like=segments.endpoints,
+    )
+
+
+def fit_law(backend: Backend, segments: Segments, kind: str) -> OrientationLaw:
+    """`orientation_law` for segments that are on this backend."""
+    floor = log_eta(kind, segments.epsilon, segments.log10_n_tests)
+    law = OrientationLaw(kind, segments, backend.xp.empty(len(segments)))
+    backend.launch(_fit, len(segments), floor, law._asks())
+    return law
+
+
+@kernel(grain=64)
+def _fit(i: int, log_eta: float, law: Constraints) -> None:
+    n, k = float(law.n[i]), float(law.k[i])
+    if law.independent:
+        law.chance[i] = max(law.p, inverse_tail(n, k, log_eta))
+    else:
+        law.chance[i] = exp(max(log_eta, log_tail(n, k, law.p)))
+
+
+def _constraints(segments: Segments, independent: bool, chance: Array) -> Constraints:
+    counts = segments.n_owned.copy(), segments.n_owned_aligned.copy()  # contiguous, after slicing
+    return Constraints(int(independent), segments.tolerance / math.pi, chance, *counts)
+
+
+def _amplitudes(backend: Backend, ownership: Ownership, kind: str, key: np.uint64) -> Array:
+    amplitude = backend.xp.empty(ownership.owners.shape, np.float32)
+    if kind == "segments":
+        backend.launch(sampling.segment_amplitudes, len(amplitude), ownership.owners, amplitude)
+    elif kind == "random":
+        backend.launch(sampling.random_amplitudes, len(amplitude), ~key, amplitude)
+    else:
+        amplitude.fill(1)
+    return amplitude
+
+
+def check_rendering(amplitude: str, boundary: str) -> None:
+    options.choice("amplitude", amplitude, AMPLITUDES)
+    options.choice("boundary", boundary, poisson.BOUNDARIES)
+
+
+def render(
+    backend: Backend, law: OrientationLaw, amplitude: str, boundary: str, key: np.uint64
+) -> Array:
+    """`OrientationLaw.image` for a law that is on this backend."""
+    progress_log.info("sampling the field")
+    ownership = law._ownership(backend)
+    field = law._angles(backend, ownership, key), _amplitudes(backend, ownership, amplitude, key)
+    del ownership  # each of these arrays is as large as the result
+    progress_log.info("reconstructing")
+    source = poisson.divergence(backend, *field, boundary)
+    del field
+    image = poisson.solve(backend, source, boundary, tones.DRIFT_LENGTH**-2.0)
+    return tones.to_unit_range(backend, image)

@@ -1,0 +1,88 @@
+"""Kernels that draw angles and amplitudes. Random numbers are keyed on the pixel."""
+
+from typing import NamedTuple
+
+from gpu_acontrario.backend.kernels import Array, f32, helper, i64, kernel, lanes, u64
+from gpu_acontrario.core.codes import (
+    TURN,
+    count_of_aligned,
+    first_aligned,
+    radians_of,
+    tolerance_of,
+)
+from gpu_acontrario.probability.binomial import draw_between
+from gpu_acontrario.probability.random import fine_uniform, random_bits, uniform
+from gpu_acontrario.segments.candidates import load_rectangle
+from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
+from gpu_acontrario.segments.rectangle import column_range
+
+_SEGMENT_AMPLITUDE = 100  # against 1 elsewhere: the paper's R_100
+
+
+class Constraints(NamedTuple):
+    """What a law asks of each rectangle."""
+
+    independent: int
+    p: float
+    chance: Array
+    n: Array  # owned pixels on the working grid, and the aligned ones
+    k: Array
+
+
+@helper
+def count_to_reach(law: Constraints, i: int, n: int) -> int:
+    """The observed count, scaled to a grid on which the rectangle owns `n` pixels."""
+    return -(-i64(law.k[i]) * n // max(i64(law.n[i]), 1))
+
+
+@kernel(crew="team", grain=16)
+def draw_noise(y: int, key: int, angle: Array) -> None:
+    width = angle.shape[1]
+    for x in lanes(width):
+        angle[y, x] = radians_of(i64(random_bits(key, y * width + i64(x)) >> u64(48)))
+
+
+@helper
+def _draw_count(law: Constraints, i: int, n: int, key: int) -> int:
+    """Draw how many of its `n` pixels are aligned, under P or Q."""
+    k = count_to_reach(law, i, n)
+    reached = k == 0 or fine_uniform(key, -2 - 2 * i) < law.chance[i]  # no pixel's position
+    low, high = (k, n) if reached else (0, k - 1)
+    return draw_between(n, law.p, low, high, fine_uniform(key, -3 - 2 * i))
+
+
+@kernel(grain=16)
+def draw_rectangles(i: int, law: Constraints, ownership: Ownership, key: int, angle: Array) -> None:
+    """Redraw the pixels that a rectangle owns, among the angles that the detector can store."""
+    record, width = ownership.placed[i], angle.shape[1]
+    r, tolerance = load_rectangle(record), tolerance_of(law.p)
+    first, window = first_aligned(record.direction, tolerance), count_of_aligned(tolerance)
+    # Under P and Q each pixel takes its chance of the aligned ones left: an even choice of them.
+    wanted, left = law.chance[i], 1.0
+    if not law.independent:
+        n = count_pixels(ownership, i)
+        wanted, left = float(_draw_count(law, i, n, key)), float(n)
+    spent = 0.0 if law.independent else 1.0
+    for y in range(record.top, record.bottom):
+        start, stop = column_range(r, y, width)
+        for x in range(start, stop):
+            if ownership.owners[u64(y), u64(x)] == i:
+                bits = random_bits(key, y * width + x)
+                aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
+                wanted, left = wanted - spent * aligned, left - spent
+                offset, size = (0, window) if aligned else (window, TURN - window)
+                step = i64(bits >> u64(32)) * size >> 32
+                angle[u64(y), u64(x)] = radians_of(first + offset + step)
+
+
+@kernel(crew="team", grain=16)
+def segment_amplitudes(y: int, owners: Array, amplitude: Array) -> None:
+    for x in lanes(amplitude.shape[1]):
+        amplitude[y, x] = f32(1) if owners[y, x] == NOBODY else f32(_SEGMENT_AMPLITUDE)
+
+
+@kernel(crew="team", grain=16)
+def random_amplitudes(y: int, key: int, amplitude: Array) -> None:
+    width = amplitude.shape[1]
+    for x in lanes(width):
+        amplitude[y, x] = uniform(key, y * width + i64(x))
