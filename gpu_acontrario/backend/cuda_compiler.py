@@ -7,6 +7,7 @@ multiply-add off, which would make results differ from the CPU's.
 import functools
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -186,9 +187,8 @@ def _numba_type(description: Any) -> Any:
 
 @functools.cache
 def _numba_cuda() -> Any:
-    from numba import cuda
-
-    if not hasattr(np, "row_stack"):  # gone in NumPy 2.5; numba-cuda 0.30 reads it on import
-        with mock.patch("numpy.row_stack", lambda arrays: np.vstack(arrays), create=True):
-            import numba.cuda.np.arrayobj  # noqa: F401
-    return cuda
+    """Import numba-cuda 0.30, which uses things that NumPy 2.5 has deprecated or removed."""
+    row_stack = mock.patch("numpy.row_stack", lambda arrays: np.vstack(arrays), create=True)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning), row_stack:
+        import numba.cuda.np.arrayobj
+    return numba.cuda
