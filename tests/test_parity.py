@@ -12,6 +12,7 @@ from gpu_acontrario.backend import devices
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Kernel
 from gpu_acontrario.segments import proposal
+from gpu_acontrario.segments.merge import Workspace
 from gpu_acontrario.segments.ownership import NOBODY, share_out
 
 REAL_TEAM_SIZE = cuda_backend.TEAM_SIZE
@@ -154,9 +155,17 @@ def test_segments_when_workers_share_blocks_and_reuse_scratch(cuda, monkeypatch)
 
 def test_segments_of_large_components_in_several_batches(cuda, monkeypatch):
     monkeypatch.setattr(proposal, "BATCH", 7)
-    y, x = np.mgrid[-100:100, -100:100]
-    spiral = 127 + 120 * np.sin(np.hypot(x, y) / 3 + np.arctan2(y, x))
-    assert len(on_both(ac.detect_segments, spiral.astype(np.uint8))) > 50
+    workspaces = []
+    monkeypatch.setattr(
+        proposal,
+        "Workspace",
+        lambda **arrays: workspaces.append(Workspace(**arrays)) or workspaces[-1],
+    )
+    y, x = np.mgrid[:300, :500]
+    arcs = 127 + 127 * np.sin(np.hypot(x - 250, y + 400) / 12)
+
+    assert len(on_both(ac.detect_segments, arcs.astype(np.uint8))) > 10
+    assert int(workspaces[0].reserved[0]) > 0  # some were too large for a thread's scratch
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 200), (200, 1), (2, 2), (90, 90)])
