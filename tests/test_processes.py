@@ -1,39 +1,20 @@
-"""The library among threads, forks, signals, broken GPUs, and caches that cannot be trusted."""
+"""The library among threads, forks, signals and broken GPUs."""
 
 import contextlib
 import os
 import pickle
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from textwrap import dedent
 from unittest import mock
 
 import numpy as np
 import pytest
+from subprocesses import detect, picture, run
 
 import gpu_acontrario as ac
 from gpu_acontrario.backend import cuda, cuda_compiler, devices
-
-# Subprocesses run this too.
-PRELUDE = """
-import numpy as np
-import gpu_acontrario as ac
-
-def picture(side=200):
-    y, x = np.mgrid[:side, :side]
-    waves = np.sin(x / 9 + y / 23) + np.sin(np.hypot(x, y) / 7)
-    return (127 + 60 * np.tanh(3 * waves) + (x * y * 7919 % 11)).astype(np.uint8)
-
-def detect(image, **options):
-    segments = ac.detect_segments(image, **options)
-    assert len(segments) > 0
-    return [a.tolist() for a in vars(segments).values() if hasattr(a, "dtype")]
-"""
-exec(PRELUDE, prelude := {})
-picture, detect = prelude["picture"], prelude["detect"]
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
@@ -42,34 +23,6 @@ needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def expected():
     """The CPU's result. Computing it also fills the cache for subprocesses."""
     return detect(picture(), device="cpu")
-
-
-def start(code, folder=None, **variables):
-    variables = {"ACONTRARIO_DEVICE": "cpu", "ACONTRARIO_THREADS": "3", **variables}
-    environment = {k: str(v) for k, v in {**os.environ, **variables}.items() if v is not None}
-    return subprocess.Popen(
-        [sys.executable, "-B", "-c", PRELUDE + dedent(code)],
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-
-
-def finish(process):
-    """Give the words that a process printed. It must end well, with no warning."""
-    try:
-        output, errors = process.communicate(timeout=600)  # only a hang takes this long
-    finally:
-        process.kill()
-    assert (process.returncode, errors) == (0, "")
-    return output.split()
-
-
-def run(code, folder=None, **variables):
-    return finish(start(code, folder, **variables))
 
 
 def test_importing_loads_no_compiler_and_no_gpu_library(tmp_path):
@@ -328,119 +281,3 @@ def test_global_random_state_is_untouched(device):
     before = pickle.dumps(np.random.get_state())  # noqa: NPY002
     ac.generate(picture(90), device=device)
     assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
-
-
-# The cache of compiled kernels
-
-PARTS = """
-from typing import NamedTuple
-from gpu_acontrario.backend.kernels import helper
-
-GAIN = 2
-
-class Line(NamedTuple):
-    slope: int
-    offset: int
-
-@helper
-def scaled(x):
-    return GAIN * x
-"""
-TINY = """
-import logging, sys
-import numpy as np
-from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import kernel
-from parts import Line, scaled
-
-logging.basicConfig(stream=sys.stdout, level="INFO", format="%(message)s")
-
-@kernel()
-def fill(i, line, out):
-    out[i] = scaled(line.slope * i + line.offset)
-
-def main():
-    out = np.empty(100, np.int64)
-    cpu().launch(fill, 100, Line(slope=3, offset=1), out)
-    print(out[2])
-"""
-CALL = "import tiny; tiny.main()"
-COMPILED, LOADED = ["compiling", "fill", "14"], ["14"]
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    """A folder with one tiny kernel, whose helper is in another file, and an empty cache."""
-    folder = tmp_path / "project"
-    folder.mkdir()
-    (folder / "parts.py").write_text(PARTS)
-    (folder / "tiny.py").write_text(TINY)
-    monkeypatch.setenv("ACONTRARIO_CACHE", str(tmp_path / "cache"))
-    return folder
-
-
-def cached(project):
-    return list((project.parent / "cache").iterdir())
-
-
-def test_two_first_runs_at_once_leave_one_whole_file(project):
-    code = "import tiny; print(flush=True); input(); tiny.main()"
-    both = [start(code, project), start(code, project)]
-    for process in both:
-        process.stdout.readline()
-    for process in both:
-        print(file=process.stdin, flush=True)
-
-    assert [finish(process)[-1] for process in both] == ["14", "14"]
-    assert len(cached(project)) == 1
-    assert run(CALL, project) == LOADED
-
-
-def test_a_damaged_file_is_compiled_again(project):
-    assert run(CALL, project) == COMPILED
-    (path,) = cached(project)
-    whole = path.read_bytes()
-    for damaged in b"", whole[: len(whole) // 2], whole[:999] + bytes(99) + whole[1098:]:
-        path.write_bytes(damaged)
-        assert run(CALL, project) == COMPILED
-    assert run(CALL, project) == LOADED
-
-
-def test_editing_what_a_kernel_uses_compiles_it_again(project):
-    assert run(CALL, project) == COMPILED
-    for old, new, result in [
-        ("GAIN * x", "GAIN + x", "9"),
-        ("GAIN = 2", "GAIN = 3", "21"),
-        ("slope: int\n    offset: int", "offset: int\n    slope: int", "14"),
-    ]:
-        (project / "parts.py").write_text(PARTS.replace(old, new))
-        assert run(CALL, project) == ["compiling", "fill", result]
-
-
-def test_an_edit_after_import_leaves_no_stale_code(project):
-    edited = PARTS.replace("GAIN * x", "GAIN + x")
-    code = f"import pathlib, tiny; pathlib.Path('parts.py').write_text({edited!r}); tiny.main()"
-
-    assert run(code, project) == COMPILED
-    assert run(CALL, project) == ["compiling", "fill", "9"]
-
-
-@pytest.mark.parametrize("variable", ["ACONTRARIO_CACHE", "HOME"])
-def test_nowhere_to_write_only_costs_compiling(project, variable):
-    blocked = project / "tiny.py" / "folder"  # not even root can make a folder in a file
-    variables = {"ACONTRARIO_CACHE": None, "XDG_CACHE_HOME": None, variable: blocked}
-    project.chmod(0o555)
-    try:
-        assert run(CALL, project, **variables) == COMPILED
-    finally:
-        project.chmod(0o755)
-    assert sorted(path.name for path in project.parent.rglob("*")) == [
-        "parts.py",
-        "project",
-        "tiny.py",
-    ]
-
-
-def test_only_the_cache_is_written_to(project):
-    assert run(CALL, project) == COMPILED
-    assert sorted(path.name for path in project.iterdir()) == ["parts.py", "tiny.py"]
