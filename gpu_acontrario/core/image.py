@@ -17,6 +17,10 @@ _BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
 
 def as_array(value: Any, name: str) -> Array:
     """View real numbers as a NumPy or CuPy array of a type that kernels read."""
+    return _native(_view(value, name))
+
+
+def _view(value: Any, name: str) -> Array:
     if isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be an array, got a path. Read it with read_image(path).")
     if hasattr(value, "detach"):  # a tensor
@@ -27,6 +31,10 @@ def as_array(value: Any, name: str) -> Array:
     if array.dtype.kind not in "buif":
         got = "None" if value is None else f"{type(value).__name__} of {array.dtype}"
         raise TypeError(f"{name} must be an array of real numbers, got {got}.")
+    return array
+
+
+def _native(array: Array) -> Array:
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):
         return array.astype(np.float32 if array.itemsize < 4 else np.float64)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
@@ -73,7 +81,7 @@ class Image:
 
 def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:
     """Check an image, its mask and its range, without touching the pixels."""
-    pixels = as_array(image, "image")
+    pixels = _view(image, "image")
     usable = None
     if np.ma.is_masked(image):
         usable = ~_channels_last(image.mask).any(axis=2)
@@ -84,7 +92,9 @@ def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:
         if mask.shape != pixels.shape[:2]:
             raise ValueError(f"mask must have shape {pixels.shape[:2]}, got {mask.shape}.")
         usable = (mask != 0) if usable is None else (mask != 0) & usable
-    return Image(pixels, usable, None if value_range is None else given_levels(value_range))
+    return Image(
+        _native(pixels), usable, None if value_range is None else given_levels(value_range)
+    )
 
 
 def _channels_last(array: Array) -> Array:

@@ -54,7 +54,9 @@ def generate(
 
     Notes
     -----
-    TONE
+    The tones are not those of `image`. Drifts longer than about 128 pixels are removed from the
+    reconstruction u, which then becomes ``1/2 + u / (2 sqrt(u**2 + c**2))``. The knee c follows
+    the size of u where there is structure, so that local contrast is the same at any image size.
 
     References
     ----------

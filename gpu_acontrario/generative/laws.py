@@ -261,4 +261,5 @@ def render(
     source = poisson.divergence(backend, *field, boundary)
     del field
     image = poisson.solve(backend, source, boundary, tones.DRIFT_LENGTH**-2.0)
-    return tones.to_unit_range(backend, image)
+    steepest = sampling.SEGMENT_AMPLITUDE if amplitude == "segments" else 1
+    return tones.to_unit_range(backend, image, steepest)

@@ -127,11 +127,10 @@ def divergence(backend: Backend, angle: Array, amplitude: Array, boundary: str) 
 
 @helper
 def _block(index: int, size: int, periodic: int) -> tuple[int, float]:
-    """The block that stands for `index`, and the sign of its gradient along that axis."""
+    """The block that stands for `index`, and the weight of its gradient: none crosses a mirror."""
     if periodic:
         return index % size, f32(1)
-    inside = min(max(index, 0), max(size - 2, 0))
-    return inside, f32(0 if size == 1 else 1 if inside == index else -1)
+    return max(min(index, size - 2), 0), f32(0 <= index < size - 1)
 
 
 @helper
@@ -145,16 +144,16 @@ def _gradient(angle: float, amplitude: float) -> tuple[float, float]:
 def _gradient_row(angle: Array, amplitude: Array, y: int, periodic: int, out: Array) -> None:
     """Write gx and gy of the blocks from x = -1 on, in row `y` of the extended field."""
     height, width = angle.shape
-    row, y_sign = _block(y, height, periodic)
+    row, y_weight = _block(y, height, periodic)
     gx, gy = out[0], out[1]
     for x in lanes(width - 1):
         vx, vy = _gradient(angle[row, x], amplitude[row, x])
-        gx[x + u64(1)], gy[x + u64(1)] = vx, y_sign * vy
+        gx[x + u64(1)], gy[x + u64(1)] = vx, y_weight * vy
     for side in lanes(2):
         end = width if side else 0
-        column, x_sign = _block(end - 1, width, periodic)
+        column, x_weight = _block(end - 1, width, periodic)
         vx, vy = _gradient(angle[row, column], amplitude[row, column])
-        gx[end], gy[end] = x_sign * vx, y_sign * vy
+        gx[end], gy[end] = x_weight * vx, y_weight * vy
 
 
 @kernel(crew="team")

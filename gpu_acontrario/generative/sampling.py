@@ -16,7 +16,7 @@ from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
 from gpu_acontrario.segments.rectangle import column_range
 
-_SEGMENT_AMPLITUDE = 100  # against 1 elsewhere: the paper's R_100
+SEGMENT_AMPLITUDE = 100  # against 1 elsewhere: the paper's R_100
 
 
 class Constraints(NamedTuple):
@@ -78,7 +78,7 @@ def draw_rectangles(i: int, law: Constraints, ownership: Ownership, key: int, an
 @kernel(crew="team", grain=16)
 def segment_amplitudes(y: int, owners: Array, amplitude: Array) -> None:
     for x in lanes(amplitude.shape[1]):
-        amplitude[y, x] = f32(1) if owners[y, x] == NOBODY else f32(_SEGMENT_AMPLITUDE)
+        amplitude[y, x] = f32(1) if owners[y, x] == NOBODY else f32(SEGMENT_AMPLITUDE)
 
 
 @kernel(crew="team", grain=16)

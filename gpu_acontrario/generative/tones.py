@@ -4,29 +4,35 @@ import math
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, f32, fma, kernel, lanes
+from gpu_acontrario.backend.kernels import Array, f32, kernel, lanes
 from gpu_acontrario.backend.protocol import Backend
 
-# Slow drifts would take up the range and fade the edges. The solver removes those that are
-# longer than this many pixels.
-DRIFT_LENGTH = 32
-_KNEE = 3.0  # standard deviations
-_SAMPLES = 500  # along each axis
+# Slow drifts would take up the range of a large image and fade its edges. The solver removes
+# those that are longer than this many pixels.
+DRIFT_LENGTH = 128
+_KNEE = 1.5  # typical values
+_HIGHEST_KNEE = 8  # amplitudes: at mid-grey a segment then climbs 16 levels a pixel or more
+_SAMPLES = 250  # along each axis
 
 
-def to_unit_range(backend: Backend, image: Array) -> Array:
-    """Map a zero-mean image into [0, 1], in place, along a curve that never clips."""
+def to_unit_range(backend: Backend, image: Array, amplitude: float) -> Array:
+    """Map a zero-mean image into [0, 1], in place, along a curve that never clips.
+
+    `amplitude` is the largest gradient that the image was asked to have.
+    """
     height, width = image.shape
     sample = image[:: height // _SAMPLES + 1, :: width // _SAMPLES + 1]
-    deviation = backend.xp.sqrt((sample * sample).mean(dtype=np.float64, keepdims=True))
-    backend.launch(_compress, height, deviation * _KNEE, image)
+    energy = sample.astype(np.float64).reshape(-1) ** 2
+    # The typical value where there is anything: unlike the variance, empty sky does not lower it.
+    typical = (energy * energy).sum(keepdims=True) / (energy.sum(keepdims=True) + 1e-30)
+    knee = (_KNEE * backend.xp.sqrt(typical)).clip(1e-6, _HIGHEST_KNEE * amplitude)
+    backend.launch(_compress, height, knee, image)
     return image
 
 
 @kernel(crew="team", grain=16)
-def _compress(y: int, deviation: Array, image: Array) -> None:
-    gain = f32(1 / max(deviation[0, 0], 1e-6))
-    row = image[y]
+def _compress(y: int, knee: Array, image: Array) -> None:
+    row, gain = image[y], f32(1 / knee[0])
     for x in lanes(len(row)):
         t = row[x] * gain
-        row[x] = fma(f32(0.5), t / math.sqrt(fma(t, t, f32(1))), f32(0.5))
+        row[x] = f32(0.5) + f32(0.5) * t / math.sqrt(t * t + f32(1))

@@ -77,13 +77,14 @@ def inverse_tail(n: float, k: float, log_eta: float) -> float:
         return exp(min(log_eta, 0.0) / n)
     # log B is concave in log p, so after its first step Newton's method climbs to the root.
     log_p = log(k / n)
+    floor = log_p - 1 + log_eta / k  # as B <= (e n p / k)^k; keeps that step from underflowing
     for _ in range(200):
         p = exp(log_p)
         if p == 0 or p == 1:
             return p
         value = log_tail(n, k, p)
         step = (log_eta - value) / (k * exp(min(log_term(n, k, p) - value, 0.0)))
-        log_p = min(log_p + step, 0.0)
+        log_p = min(max(log_p + step, floor), 0.0)
         if abs(step) < 1e-9 * min(1.0, -log_p):
             break
     return exp(log_p)

@@ -62,8 +62,8 @@ def compare_segments(
     if not (len(a.start) and len(b.start)):
         return Agreement(0.0, 0.0, 0.0)
     if measure == "coverage":
-        trees = [KDTree(_points(lines, distance), balanced_tree=False) for lines in (a, b)]
-        precision, recall = _covered(*trees, distance), _covered(*trees[::-1], distance)
+        s, t = (KDTree(_points(lines, distance), balanced_tree=False) for lines in (a, b))
+        precision, recall = _covered(s, t, distance), _covered(t, s, distance)
     else:
         precision, recall = _matched(a, b, distance), _matched(b, a, distance)
     return Agreement(precision, recall, 2 * precision * recall / (precision + recall or 1))

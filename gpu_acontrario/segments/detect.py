@@ -1,5 +1,6 @@
 """The line segment detector."""
 
+import functools
 import math
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -141,17 +142,23 @@ def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detecti
         options.integer("bins", o.bins, 1, 65536),
         None if o.tile is None else options.integer("tile", o.tile, 8, MAX_PIXELS),
     )
-    limits = options.positive("epsilon", o.epsilon), options.number("min_length", o.min_length, 0)
+    detect = functools.partial(
+        _detect,
+        growth=growth,
+        epsilon=options.positive("epsilon", o.epsilon),
+        min_length=options.number("min_length", o.min_length, 0),
+    )
     if isinstance(image, OrientationField):
         if o.mask is not None or o.value_range is not None:
             raise ValueError(
                 "mask and value_range apply to images: pass them to orientation_field."
             )
-        return Detection(lambda b: _detect(b, move(image, b), growth, *limits), image.codes)
+        field = image
+        return Detection(lambda backend: detect(backend, move(field, backend)), field.codes)
     checked = as_image(image, o.mask, o.value_range)
     settings = field_options(checked, o.scale, o.sigma_scale, o.quantization, o.tolerance)
     return Detection(
-        lambda b: _detect(b, measure_field(b, checked, settings), growth, *limits), checked.pixels
+        lambda backend: detect(backend, measure_field(backend, checked, settings)), checked.pixels
     )
 
 

@@ -37,9 +37,7 @@ def propose_rectangles(
     height, width = field.shape
     tile_height, tile_width = (min(size, settings.tile or size) for size in field.shape)
     tiling = Tiling(tile_height, tile_width, -(-height // tile_height), -(-width // tile_width))
-    # Only regions that were cut are smaller than `min_size`. If they overflow this, the first
-    # pass has counted them for the second.
-    capacity = height * width // max(min_size, 2)
+    capacity = _expected_candidates(height * width, min_size)
     while True:
         candidates = Candidates(backend.records(capacity, CANDIDATE), backend.xp.zeros(1, np.int64))
         fragments = _grow(backend, field, tiling, rules, settings, candidates)
@@ -47,7 +45,12 @@ def propose_rectangles(
         count = int(candidates.count[0])  # waits for the device
         if count <= capacity:
             return candidates.records, count
-        capacity = count
+        capacity = count  # the first pass has counted them for the second
+
+
+def _expected_candidates(pixels: int, min_size: int) -> int:
+    """Only regions that were cut are smaller than `min_size`, so this is rarely passed."""
+    return pixels // max(min_size, 2)
 
 
 def _grow(
