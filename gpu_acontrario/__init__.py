@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from gpu_acontrario.io.write import write_image as write_image
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
+    from gpu_acontrario.points.detect import detect_clusters as detect_clusters
+    from gpu_acontrario.points.laws import PointLaw as PointLaw
+    from gpu_acontrario.points.laws import point_law as point_law
+    from gpu_acontrario.points.result import Clusters as Clusters
     from gpu_acontrario.probability.tails import inverse_binomial_tail as inverse_binomial_tail
     from gpu_acontrario.probability.tails import log10_binomial_tail as log10_binomial_tail
     from gpu_acontrario.segments.compare import compare_segments as compare_segments
@@ -30,11 +34,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "Clusters": "points.result",
     "OrientationField": "core.field",
     "OrientationLaw": "generative.laws",
+    "PointLaw": "points.laws",
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
     "compare_segments": "segments.compare",
+    "detect_clusters": "points.detect",
     "detect_segments": "segments.detect",
     "draw_segments": "plot.draw",
     "generate": "generative.generate",
@@ -43,6 +50,7 @@ _MODULES = {
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",
     "plot_segments": "plot.axes",
+    "point_law": "points.laws",
     "read_image": "io.read",
     "reconstruct": "generative.reconstruction",
     "score_rectangles": "segments.scores",

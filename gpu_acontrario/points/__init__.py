@@ -1,0 +1,1 @@
+"""Clusters of points, and the laws that erase or reproduce them."""
