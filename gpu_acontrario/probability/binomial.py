@@ -6,18 +6,20 @@ from gpu_acontrario.backend.kernels import Array, helper, kernel
 from gpu_acontrario.probability.elementary import LN10, atanh_excess, exp, log, log1p
 
 _TWO_PI = 2 * math.pi
+_SMALL_ERRORS = (
+    0.0,
+    *(math.log(math.factorial(n) / n**n / math.sqrt(_TWO_PI * n)) + n for n in range(1, 16)),
+)
 
 
 @helper
 def _stirling_error(n: float) -> float:
     """log(n!) minus Stirling's approximation of it, for n >= 1."""
-    if n <= 15:
-        ratio = 1.0  # n! / n^n
-        for i in range(1, int(n)):
-            ratio *= i / n
-        return 0.5 * log(ratio * ratio / (_TWO_PI * n)) + n
-    s = 1 / (n * n)
-    return (1 / 12 - (1 / 360 - (1 / 1260 - (1 / 1680 - s / 1188) * s) * s) * s) / n
+    if n < len(_SMALL_ERRORS):
+        return _SMALL_ERRORS[int(n)]
+    inverse = 1 / n
+    s = inverse * inverse
+    return (1 / 12 - (1 / 360 - (1 / 1260 - (1 / 1680 - 1 / 1188 * s) * s) * s) * s) * inverse
 
 
 @helper
@@ -26,7 +28,7 @@ def _deviance(count: float, mean: float) -> float:
     z = (count - mean) / (count + mean)
     if abs(z) < 0.17:
         return (count - mean) * z + 2 * count * atanh_excess(z)
-    return count * (log(count) - log(mean)) + mean - count
+    return count * (log(count / mean) if mean > 1e-290 else log(count) - log(mean)) + mean - count
 
 
 @helper
@@ -42,14 +44,24 @@ def log_term(n: float, k: float, p: float) -> float:
 
 
 @helper
-def _sum_onward(n: float, k: float, odds: float) -> float:
-    """The terms from k to n, which must decrease, in units of the first."""
-    term = total = 1.0
-    while k < n and term > 1e-17 * total:
-        term *= (n - k) * odds / (k + 1)
-        total += term
-        k += 1
-    return total
+def _sum_onward(n: float, k: float, p: float, q: float) -> float:
+    """The terms from k >= n p to n, in units of the first. `q` is 1 - p.
+
+    This is the continued fraction of the incomplete beta function, by Steed's method. It needs
+    far fewer steps than the sum itself when n is large.
+    """
+    excess = k * q - (n - k + 1) * p + 1
+    total = change = k * excess / (k + 1)
+    m, ratio, previous = 1.0, 0.0, 1.0
+    while m <= n - k and abs(change) > 1e-16 * total:
+        inverse = 1 / (k + 2 * m - 1)
+        shared = m * (n - k + 1 - m) * p * inverse
+        numerator = shared * (k + m - 1) * (n + m) * p * inverse
+        denominator = m + shared + (k + m) * (excess + m * (1 + q)) / (k + 2 * m + 1)
+        ratio = 1 / (denominator + numerator * ratio)
+        change = numerator * ratio * previous
+        total, previous, m = total + change, -ratio * change, m + 1
+    return k * q / total
 
 
 @helper
@@ -62,7 +74,8 @@ def log_tail(n: float, k: float, p: float) -> float:
     # Sum the tail that leads away from the mean.
     upper = k > n * p
     first = log_term(n, k if upper else k - 1, p)
-    rest = _sum_onward(n, k if upper else n - k + 1, p / (1 - p) if upper else (1 - p) / p)
+    start, chance, complement = (k, p, 1 - p) if upper else (n - k + 1, 1 - p, p)
+    rest = _sum_onward(n, start, chance, complement)
     if not upper:
         return log1p(-exp(first) * rest)
     return min(first + log(rest), 0.0)

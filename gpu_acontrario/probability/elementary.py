@@ -25,10 +25,11 @@ _SIN = tuple((-1) ** i / math.factorial(2 * i + 1) for i in range(6, -1, -1))
 @helper
 def atanh_excess(z: float) -> float:
     """atanh(z) - z, for |z| < 0.18."""
-    total = 0.0
-    for i in range(11):
-        total = (total + 1.0 / (23 - 2 * i)) * (z * z)
-    return total * z
+    square, even, odd = z * z, 0.0, 0.0
+    for i in range(5):  # two short chains of Horner's rule run side by side
+        even = even * (square * square) + 1.0 / (19 - 4 * i)
+        odd = odd * (square * square) + 1.0 / (21 - 4 * i)
+    return (even + odd * square) * (square * z)
 
 
 @helper
@@ -58,7 +59,7 @@ def exp(x: float) -> float:
     halvings = int(0.5 - x / LN2)
     rest, total = x + halvings * LN2, 1.0
     for i in range(14):
-        total = 1 + total * rest / (14 - i)
+        total = 1 + total * (rest * (1.0 / (14 - i)))
     return math.ldexp(total, i32(-halvings))
 
 
