@@ -91,7 +91,10 @@ class _KernelCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         code = self._kernel.load(_target(signature, context.codegen()))
-        return code and CompileResult._rebuild(context, *pickle.loads(code))
+        try:
+            return code and CompileResult._rebuild(context, *pickle.loads(code))
+        except (AttributeError, ImportError):  # the same code, from when it lived in another module
+            return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         self._kernel.store(_target(signature, result.codegen), dumps(result._reduce()))

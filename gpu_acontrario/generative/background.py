@@ -79,7 +79,7 @@ def log10_tails(
     backend: Backend, law: Constraints, ownership: Ownership, scale: float, queries: Queries
 ) -> Array:
     """Give the log10 chance that each rectangle reaches its count."""
-    placed = place(backend, queries.endpoints, queries.width, scale, len(ownership.owners))
+    placed, _ = place(backend, queries.endpoints, queries.width, scale, len(ownership.owners))
     splits = [_split(backend, law, ownership, placed, i) for i in range(len(queries.width))]
     for row, parts in enumerate(splits):
         _check_work(row, parts, law)
