@@ -125,6 +125,13 @@ def test_stripes_and_ramps_lose_nothing():
     assert ramp.n_pixels[0] > 0.95 * 240 * 240
 
 
+def test_a_slanted_ramp_is_cut_into_pieces_that_follow_its_level_lines():
+    y, x = np.indices((1200, 1200))
+    segments = ac.detect_segments((x + y) * 10.0, value_range=(0, 255))
+    assert (segments.label_map() >= 0).mean() > 0.5
+    assert (naive.gap(segments.angle, 3 * np.pi / 4) < np.pi / 8).all()
+
+
 def test_a_spiral_is_followed_all_the_way():
     z = np.tensordot([1j, 1], np.indices((800, 800)) - 400, 1)
     image = to_bytes(128 + 100 * np.tanh(3 * np.sin(abs(z) / 4 - np.angle(z))))

@@ -14,6 +14,9 @@ from gpu_acontrario.segments.tiles import NONE, Fragments
 # Components that run together mark their pixels with distinct colours, and so never meet.
 BATCH = 65535
 SMALL = 2048  # pixels that a thread's own scratch holds, which stays in cache
+# A wide smooth slope would be grown whole again for each piece cut from it, in quadratic time.
+# Once a component has been grown this many times over, its regions are kept to a bounded size.
+_PATIENCE, _PIECE = 6, 16384
 
 
 class Workspace(NamedTuple):
@@ -98,9 +101,15 @@ def merge_components(
 
     set_marks(canvas, queue, canvas.colour)
     sort_seeds(codes, queue, peak[0], bin_counts, seeds)
+    grown = 0
     for i in range(size):
         if is_free(canvas, seeds[i]):
+            if grown > _PATIENCE * size:
+                rules = Rules(
+                    rules.tolerance, rules.min_size, rules.density, rules.first_check, _PIECE
+                )
             region = grow(canvas, seeds[i], rules.tolerance, rules, queue)
+            grown += region.size
             if region.size >= rules.min_size:
                 cut_and_propose(canvas, region, rules, queue, candidates)
     set_marks(canvas, seeds, TAKEN)  # a later batch reuses the colour

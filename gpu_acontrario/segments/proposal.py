@@ -33,7 +33,9 @@ def propose_rectangles(
     backend: Backend, field: OrientationField, settings: GrowthOptions, min_size: int
 ) -> tuple[Array, int]:
     """Give candidate records in no particular order, and how many there are."""
-    rules = Rules(round(settings.tolerance / RADIANS_PER_STEP), min_size, settings.density, _NEVER)
+    rules = Rules(
+        round(settings.tolerance / RADIANS_PER_STEP), min_size, settings.density, _NEVER, _NEVER
+    )
     height, width = field.shape
     tile_height, tile_width = (min(size, settings.tile or size) for size in field.shape)
     tiling = Tiling(tile_height, tile_width, -(-height // tile_height), -(-width // tile_width))

@@ -26,6 +26,7 @@ class Rules(NamedTuple):
     min_size: int
     density: float
     first_check: int  # the size from which a region is given up when hopelessly sparse
+    largest: int  # the size from which it is given up in any case
 
 
 class Region(NamedTuple):
@@ -64,6 +65,8 @@ def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) 
         if size >= check:
             # A long curve would be grown whole, and then cut, once for each of its pieces.
             check *= 2
+            if size >= rules.largest:
+                break
             if not is_dense(size, fit(canvas, queue[:size]), _HOPELESS * rules.density):
                 break
     return Region(size, reference + tolerance + int(lowest / size), touches)
