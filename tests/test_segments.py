@@ -128,7 +128,7 @@ def test_stripes_and_ramps_lose_nothing():
 def test_a_slanted_ramp_is_cut_into_pieces_that_follow_its_level_lines():
     y, x = np.indices((1200, 1200))
     segments = ac.detect_segments((x + y) * 10.0, value_range=(0, 255))
-    assert (segments.label_map() >= 0).mean() > 0.5
+    assert len(segments) > len(ac.detect_segments((x + y) * 10.0, value_range=(0, 255), tile=None))
     assert (naive.gap(segments.angle, 3 * np.pi / 4) < np.pi / 8).all()
 
 
