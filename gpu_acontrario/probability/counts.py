@@ -2,12 +2,15 @@
 
 import math
 
+import numpy as np
+
 from gpu_acontrario.backend.kernels import Array, barrier, helper, i64, kernel, lanes, larger, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.probability.binomial import log_tail, log_term
 from gpu_acontrario.probability.elementary import exp, log, log1p
 
 _NEGLIGIBLE = -45.0  # a billion terms this far below the largest add less than 1e-10
+_DECAYS = np.exp(-np.arange(2 - _NEGLIGIBLE))
 
 
 @helper
@@ -38,17 +41,24 @@ def log_binomial(backend: Backend, n: int, p: float) -> Array:
     return out
 
 
+@kernel(grain=1024)
+def _split(j: int, law: Array, out: Array) -> None:
+    """Write a probability as exp(out[0]) * out[1], so that products need no exponential."""
+    whole = float(math.ceil(law[j])) if law[j] > -1e18 else -math.inf
+    out[0, j], out[1, j] = whole, exp(law[j] - whole) if whole > -math.inf else 0.0
+
+
 @kernel(grain=64)
 def _convolve(item: int, first: int, a: Array, b: Array, out: Array) -> None:
     total = first + item
-    start, stop = max(total - len(b) + 1, 0), min(total + 1, len(a))
-    largest, scaled = -math.inf, 0.0
+    start, stop = max(total - b.shape[1] + 1, 0), min(total + 1, a.shape[1])
+    largest, scaled = -1e19, 0.0
     for j in range(start, stop):
-        largest = larger(largest, a[u64(j)] + b[u64(total - j)])
+        largest = larger(largest, a[0, u64(j)] + b[0, u64(total - j)])
     for j in range(start, stop):
-        term = a[u64(j)] + b[u64(total - j)]
-        if term > largest + _NEGLIGIBLE:
-            scaled += exp(term - largest)
+        drop = largest - (a[0, u64(j)] + b[0, u64(total - j)])
+        if drop < len(_DECAYS):
+            scaled += a[1, u64(j)] * b[1, u64(total - j)] * _DECAYS[u64(i64(drop))]
     out[item] = largest + log(scaled) if scaled else -math.inf
 
 
@@ -59,7 +69,10 @@ def log_convolve(backend: Backend, a: Array, b: Array, totals: range | None = No
     """
     totals = range(len(a) + len(b) - 1) if totals is None else totals
     out = backend.xp.empty(len(totals))
-    backend.launch(_convolve, len(totals), totals.start, a, b, out)
+    parts = [backend.xp.empty((2, len(law))) for law in (a, b)]
+    for law, part in zip((a, b), parts, strict=True):
+        backend.launch(_split, len(law), law, part)
+    backend.launch(_convolve, len(totals), totals.start, *parts, out)
     return out
 
 
