@@ -45,6 +45,18 @@ def _cell_of(edges: Array, cells_per_unit: float, value: float) -> int:
     return last_at_most(edges, value, 0, count)
 
 
+@helper
+def _add_one(tally: Array, cell: int) -> None:
+    """Add to a team's own array. A team of one can skip the atomic, which would stall it."""
+    shares = 0
+    for _ in lanes(2):
+        shares += 1
+    if shares == 2:
+        tally[u64(cell)] += 1
+    else:
+        atomic_add(tally, cell, i32(1))
+
+
 @kernel(crew="team")
 def _count(item: int, points: Array, xs: Array, ys: Array, tallies: Array, stray: Array) -> None:
     share, tally, columns = -(-len(points) // len(tallies)), tallies[item], len(xs) - 1
@@ -54,7 +66,7 @@ def _count(item: int, points: Array, xs: Array, ys: Array, tallies: Array, stray
         i = u64(item * share) + lane
         x, y = points[i, 0], points[i, 1]
         if x_min <= x <= x_max and y_min <= y <= y_max:
-            atomic_add(tally, _cell_of(ys, up, y) * columns + _cell_of(xs, across, x), i32(1))
+            _add_one(tally, _cell_of(ys, up, y) * columns + _cell_of(xs, across, x))
         else:
             atomic_min(stray, 0, i64(i))
 

@@ -1,6 +1,5 @@
 """What a point law is asked to do for each region."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,8 @@ def constraints_of(backend: Backend, clusters: Clusters, kind: str, guard: bool)
     chance, erasing = (log_eta(k, clusters.epsilon, clusters.log10_n_tests) for k in (kind, "P"))
     host = cpu().asarray
     counts, chosen = host(regions.counts).copy(), np.unique(host(clusters.index))
-    disjoint = _disjoint(backend, regions.family)
+    areas = host(regions.masses)
+    disjoint = areas.sum() < 1 + 1e-9 and _disjoint(backend, regions.family)
     signs = np.full(len(regions), FREE)
     if kind.startswith("P"):
         chance += MARGIN
@@ -48,7 +48,6 @@ def constraints_of(backend: Backend, clusters: Clusters, kind: str, guard: bool)
     signs[host(regions.detected)] = FREE
     counts[chosen] = host(regions.counts)[chosen]
     signs[chosen[counts[chosen] > 0]] = AT_LEAST
-    areas = host(regions.masses)
     return Constraints(regions.family, n, areas, counts, signs, chance, chosen, disjoint)
 
 
@@ -57,7 +56,3 @@ def _disjoint(backend: Backend, family: Family) -> bool:
         return True
     cover, ones = cells.cover_of(backend, family), backend.xp.ones(family.n_regions)
     return bool(cells.spread(backend, cover, ones, family.shape).max() <= 1)
-
-
-def logit(log_chance: float) -> float:
-    return log_chance - math.log1p(-math.exp(log_chance))

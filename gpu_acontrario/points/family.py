@@ -152,7 +152,7 @@ def _of_boxes(domain: Box, boxes: np.ndarray) -> Family:
 
 
 def _of_masks(domain: Box, masks: np.ndarray) -> Family:
-    used = masks.any(axis=1), masks.any(axis=2)  # columns, rows
+    used: Array = masks.any(axis=1), masks.any(axis=2)  # columns, rows
     _require_area(used[0].any(axis=1), "as a mask")
     starts = [lines.argmax(axis=1) for lines in used]
     stops = [lines.shape[1] - lines[:, ::-1].argmax(axis=1) for lines in used]

@@ -13,11 +13,14 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_array
 from gpu_acontrario.core.law import KINDS, Law
-from gpu_acontrario.points import cells, sampling, scores
+from gpu_acontrario.points import cells, dependent, sampling, scores
+from gpu_acontrario.points.chain import Chain, Sampler, draw_atoms, sampler_of
 from gpu_acontrario.points.constraints import constraints_of
 from gpu_acontrario.points.family import MAX_CELLS
+from gpu_acontrario.points.groups import States
 from gpu_acontrario.points.independent import fit_masses
 from gpu_acontrario.points.result import Clusters
+from gpu_acontrario.probability.elementary import LN10
 from gpu_acontrario.probability.random import Seed, draw_key
 
 
@@ -35,6 +38,10 @@ class PointLaw(Law):
         The chance that any one point falls in each of ``clusters.regions``.
     cell_masses : (h, w) float64
         The same for the cells between `edges`, in each of which points are uniform.
+    lambdas : (r,) float64
+        Under P and Q only. The density of a sample is proportional to the exponential of the sum
+        of the lambdas of the regions that reach their observed counts. Under Q a guard's is
+        negative, and applies from the least count that is meaningful.
     """
 
     clusters: Clusters
@@ -140,6 +147,23 @@ class IndependentLaw(PointLaw):
         return backend.xp.zeros(self.clusters.n_points, np.int32)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class DependentLaw(PointLaw):
+    """P or Q."""
+
+    lambdas: Array
+    _model: dependent.Model
+    _states: States
+    _sampler: Sampler
+
+    def log10_tails(self, backend: Backend, rows: Array, counts: Array) -> Array:
+        queries = map(cpu().asarray, (rows, counts, self.clusters.regions.masses[rows]))
+        return backend.asarray(dependent.log_tails(backend, self._model, *queries) / LN10)
+
+    def _draw_parts(self, backend: Backend, key: np.uint64) -> Array:
+        return draw_atoms(backend, self._states, self._sampler, self._model.n, key)
+
+
 def point_law(
     clusters: Clusters, kind: str = "Q0", *, guard: bool = True, device: Device | None = None
 ) -> PointLaw:
@@ -165,7 +189,7 @@ def point_law(
     Returns
     -------
     PointLaw
-        With `lambdas` if the kind is P or Q.
+        Sampling it does not repeat the fit.
 
     Raises
     ------
@@ -201,17 +225,41 @@ def point_law(
             f"the regions' edges cut the domain into {size} cells, too many for a law "
             "(the limit is 2**26). Use fewer regions, or let them share edges."
         )
-    return compute(lambda b: _fit(b, clusters, kind, bool(guard)), device, like=clusters.counts)
+    fit = _fit_independent if kind.endswith("0") else _fit_dependent
+    return compute(lambda b: fit(b, clusters, kind, bool(guard)), device, like=clusters.counts)
 
 
-def _fit(backend: Backend, clusters: Clusters, kind: str, guard: bool) -> PointLaw:
-    family, asked = clusters.regions.family, constraints_of(backend, clusters, kind, guard)
-    if not kind.endswith("0"):
-        raise NotImplementedError("P and Q are not built yet.")
+def _fit_independent(backend: Backend, clusters: Clusters, kind: str, guard: bool) -> PointLaw:
+    asked = constraints_of(backend, clusters, kind, guard)
     shares, information, exact = fit_masses(backend, asked)
-    urn = sampling.urn_of(backend, shares, backend.xp.zeros(family.shape, np.int32))
-    masses = cells.region_masses(backend, family, shares)
+    urn = sampling.urn_of(backend, shares, backend.xp.zeros(shares.shape, np.int32))
+    masses = cells.region_masses(backend, asked.family, shares)
     return IndependentLaw(kind, clusters, masses, shares, information, exact, urn)
+
+
+def _fit_dependent(backend: Backend, clusters: Clusters, kind: str, guard: bool) -> PointLaw:
+    model, exact = dependent.fit_model(backend, constraints_of(backend, clusters, kind, guard))
+    family, cut = model.family, model.cut()
+    chain = Chain(backend, cut)
+    weighed = chain.weigh(model.lambdas)
+    information = float((model.lambdas * np.exp(weighed.log_chances)).sum() - weighed.log_z)
+
+    areas, labels = family.cell_areas(backend), backend.asarray(cut.labels)
+    densities = chain.atom_masses(weighed) / np.where(cut.areas > 0, cut.areas, 1)
+    shares = areas * backend.asarray(densities)[labels]
+    masses, lambdas = cells.region_masses(backend, family, shares), np.zeros(family.n_regions)
+    lambdas[model.rows] = model.lambdas
+    common = (
+        kind,
+        clusters,
+        masses,
+        shares,
+        information,
+        exact,
+        sampling.urn_of(backend, areas, labels),
+    )
+    sampler = sampler_of(chain, model.lambdas, weighed)
+    return DependentLaw(*common, backend.asarray(lambdas), model, chain.states, sampler)
 
 
 def _whole(name: str, value: ArrayLike, stop: int = 2**53) -> np.ndarray:

@@ -6,13 +6,14 @@ function ln Z - sum of lambda_i target_i, whose gradient is the means less the t
 
 import contextlib
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 Moments: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]  # lambdas to ln Z and means
 
 _RESTARTS = 8
+_NEWTON_STEPS = 300
 
 
 class Fit(NamedTuple):
@@ -38,7 +39,9 @@ def fit_lambdas(
     """
     from scipy.optimize import Bounds, minimize  # slow to import
 
-    scale = signs / np.sqrt(targets * (1 - targets))  # gives unit curvature at the solution
+    variances = targets * (1 - targets)
+    unit = variances.max()
+    scale = signs * np.sqrt(unit / variances)  # gives unit curvature at the solution
     best, left = Fit(start, np.inf), evaluations
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -47,10 +50,10 @@ def fit_lambdas(
         log_z, means = moments(lambdas)
         slack = signs * (means / targets - 1)
         error = float(np.where(x > 0, abs(slack), -slack).max(initial=0))
-        best, left = min(best, Fit(lambdas, error), key=lambda fit: fit.error), left - 1
+        best, left = min(best, Fit(lambdas, error), key=_error), left - 1
         if error <= tolerance or left <= 0:
             raise _Done
-        return log_z - (lambdas * targets).sum(), (means - targets) * scale
+        return (log_z - (lambdas * targets).sum()) / unit, (means - targets) * scale / unit
 
     def near(origin: np.ndarray) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
         """Rounding hides the function's last descent but not its gradient, so integrate that."""
@@ -71,3 +74,49 @@ def fit_lambdas(
             function = near(x) if restart else objective
             x = minimize(function, x, jac=True, bounds=Bounds(0, np.inf), options=settings).x
     return best
+
+
+def fit_sets(
+    holds: Any, areas: np.ndarray, targets: np.ndarray, signs: np.ndarray, tolerance: float
+) -> Fit:
+    """The same for the masses of sets, which are the rows of the sparse `holds` over some atoms.
+
+    Nested sets with near targets leave long, flat valleys. Here the Hessian is cheap, so a
+    primal-dual interior point method crosses them in a few steps.
+    """
+    from scipy import sparse  # slow to import
+    from scipy.sparse.linalg import splu
+
+    signed = sparse.diags_array(signs.astype(float)) @ holds
+    sizes, slacks = np.full(len(targets), 0.1), targets.copy()  # of lambdas and bounds: positive
+    best = Fit(signs * sizes, np.inf)
+    for _ in range(_NEWTON_STEPS):
+        exponents = signed.T @ sizes
+        masses = areas * np.exp(exponents - exponents.max())
+        masses /= masses.sum()
+        means = signed @ masses
+        gradient = means - signs * targets
+        error = abs(np.minimum(sizes, gradient / targets)).max()
+        best = min(best, Fit(signs * sizes, error), key=_error)
+        if error <= tolerance:
+            break
+        pull = 0.1 * (sizes * slacks / targets).mean() * targets / sizes
+        damping = sparse.diags_array(slacks / sizes + 1e-14 * targets)
+        products = signed @ sparse.diags_array(masses) @ signed.T + damping
+        # The border subtracts the outer product of the means, which is not sparse.
+        system = sparse.block_array(
+            [[products, means[:, None]], [means[None], [[1]]]], format="csc"
+        )
+        factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        step = factors.solve(np.append(pull - gradient, 0))[:-1]
+        slack_step = pull - slacks - slacks / sizes * step
+        # Stay inside, and let no mass grow more than the linear model said.
+        fall = -min((step / sizes).min(), (slack_step / slacks).min(), -0.99)
+        rise = max((signed.T @ step).max() - (means * step).sum(), 1e-300)
+        length = min(0.99 / fall, np.log1p(rise) / rise)
+        sizes, slacks = sizes + length * step, slacks + length * slack_step
+    return best
+
+
+def _error(fit: Fit) -> float:
+    return fit.error
