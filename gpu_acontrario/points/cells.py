@@ -58,17 +58,24 @@ def _add_one(tally: Array, cell: int) -> None:
 
 
 @kernel(crew="team")
-def _count(item: int, points: Array, xs: Array, ys: Array, tallies: Array, stray: Array) -> None:
+def _count(
+    item: int, points: Array, xs: Array, ys: Array, tallies: Array, stray: Array, found: Array
+) -> None:
     share, tally, columns = -(-len(points) // len(tallies)), tallies[item], len(xs) - 1
     x_min, y_min, x_max, y_max = xs[0], ys[0], xs[-1], ys[-1]
     across, up = min(columns / (x_max - x_min), 1e308), min((len(ys) - 1) / (y_max - y_min), 1e308)
-    for lane in lanes(min(share, len(points) - item * share)):
-        i = u64(item * share) + lane
-        x, y = points[i, 0], points[i, 1]
-        if x_min <= x <= x_max and y_min <= y <= y_max:
-            _add_one(tally, _cell_of(ys, up, y) * columns + _cell_of(xs, across, x))
-        else:
-            atomic_min(stray, 0, i64(i))
+    stop = min((item + 1) * share, len(points))
+    for start in range(item * share, stop, len(found)):
+        size = min(len(found), stop - start)
+        for i in lanes(size):
+            x, y = points[u64(start) + i, 0], points[u64(start) + i, 1]
+            if x_min <= x <= x_max and y_min <= y <= y_max:
+                found[i] = _cell_of(ys, up, y) * columns + _cell_of(xs, across, x)
+            else:
+                found[i] = 0
+                atomic_min(stray, 0, start + i64(i))
+        for i in lanes(size):  # on its own, so that many cache misses can overlap
+            _add_one(tally, found[i])
 
 
 def count_points(backend: Backend, family: Family, points: Array) -> Array:
@@ -78,7 +85,7 @@ def count_points(backend: Backend, family: Family, points: Array) -> Array:
     copies = min(max(n // max(4 * family.n_cells, _POINTS_PER_TALLY), 1 + (n >> 30)), 1024)
     tallies, stray = xp.zeros((copies, family.n_cells), np.int32), xp.full(1, n, np.int64)
     edges = backend.asarray(family.x), backend.asarray(family.y)
-    backend.launch(_count, copies, points, *edges, tallies, stray)
+    backend.launch(_count, copies, points, *edges, tallies, stray, scratch=[(512, np.int32)])
     if (row := int(stray[0])) < n:  # waits for the device
         point = tuple(points[row].tolist())
         if not np.isfinite(point).all():
@@ -137,7 +144,9 @@ def totals(backend: Backend, family: Family, cells: Array) -> Array:
 def region_masses(backend: Backend, family: Family, cell_masses: Array) -> Array:
     """`totals` for probabilities. A region that holds everything must not round to less than 1."""
     masses = totals(backend, family, cell_masses)
-    return backend.xp.where(masses > 1 - 1e-13, 1.0, masses)
+    if masses.max() > 1 - 1e-13:
+        return backend.xp.where(masses > 1 - 1e-13, 1.0, masses)
+    return masses
 
 
 @kernel(grain=16)
