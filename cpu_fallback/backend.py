@@ -14,7 +14,6 @@ from cpu_fallback.threads import share
 class CpuBackend:
     """Runs kernels and transforms on `threads` threads."""
 
-    name = "cpu"
     xp: Any = np
 
     def __init__(self, threads: int) -> None:

@@ -31,6 +31,13 @@ def test_a_field_of_angles_survives_the_round_trip(device):
     np.testing.assert_array_equal(again, angle)
 
 
+def test_options_of_images_are_refused_with_a_field():
+    with pytest.raises(ValueError, match="scale applies to images"):
+        ac.detect_segments(ac.orientation_field(camera()), scale=0.5)
+    with pytest.raises(ValueError, match="image_shape"):
+        ac.OrientationField.from_angles(np.zeros((8, 8)), scale=0.5)
+
+
 def test_own_angles_wrap_and_magnitudes_keep_their_unit():
     angle = np.array([[7.0, -4.0, np.nan, 1.0]])
     field = ac.OrientationField.from_angles(angle, [[2e-6, 1e-6, 1e-6, 0]])
@@ -44,14 +51,16 @@ def test_detecting_on_the_field_is_detecting_on_the_image():
     field = ac.orientation_field(camera(), scale=0.8)
     np.testing.assert_array_equal(ac.detect_segments(field).endpoints, direct.endpoints)
 
-    own = ac.OrientationField.from_angles(field.angle, field.magnitude / 1000, scale=0.8)
-    assert own.image_shape == camera().shape
+    own = ac.OrientationField.from_angles(
+        field.angle, field.magnitude.astype(float) * 1e-50, image_shape=(512, 512), scale=0.8
+    )
     assert ac.compare_segments(ac.detect_segments(own), direct, distance=0.1).f > 0.99
 
 
 @pytest.mark.parametrize(
     ("angle", "magnitude", "cause"),
     [
+        (np.full((4, 4), 90), 1, "radians"),
         (np.zeros(4), 1, "shape"),
         (np.zeros((4, 4)), np.ones((3, 4)), "magnitude"),
         (np.zeros((4, 4)), -1, "negative"),

@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,6 +92,52 @@ def test_drawings():
     assert agreement(sparse * 1e-3 + 7, sparse) == 1
 
 
+@pytest.mark.parametrize(
+    ("gain", "offset", "fill"), [(0.04, 1000, 0), (0.04, 0, -9999), (16, 0, 65535)]
+)
+def test_a_wide_border_of_fill_values_does_not_hide_the_picture(gain, offset, fill):
+    image = np.pad(camera() * float(gain) + offset, ((0, 0), (0, 200)), constant_values=fill)
+    found = ac.detect_segments(image)
+    assert ac.compare_segments(found, ac.detect_segments(camera())).recall > 0.93
+
+
+@pytest.mark.parametrize("divisor", [3, 5, 6, 7, 9])
+def test_a_picture_of_few_levels(divisor):
+    assert agreement(camera().astype(np.uint16) // divisor + 1000) > 0.8
+
+
+@pytest.mark.parametrize("noise", [0, 1e-7, 1e-3])
+def test_sparse_content_stands_out_from_noise_and_hot_pixels(noise):
+    clean = np.pad(square(), 400)
+    image = clean / 255 + np.random.default_rng(0).normal(0, noise, clean.shape)
+    image[5, 5], image[9, 800] = 300, -9999
+    found = ac.detect_segments(image)
+    assert len(found) == 4
+    assert (
+        ac.compare_segments(found, ac.detect_segments(clean), measure="wholeness", distance=0.2).f
+        == 1
+    )
+
+
+def test_rounding_errors_are_not_stretched_into_edges():
+    image = np.where(square(), np.nextafter(np.float32(0.7), 1), np.float32(0.7))
+    assert len(ac.detect_segments(image.astype(np.float32))) == 0
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, Image.fromarray, lambda a: a / 255])
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_drawing_in_the_alpha_channel(ink, wrap):
+    image = wrap(np.dstack([np.full_like(square(), ink)] * 3 + [square()]))
+    expected = ac.detect_segments(square() if ink else ~square())
+    np.testing.assert_allclose(ac.detect_segments(image).endpoints, expected.endpoints)
+
+
+def test_dead_pixels_do_not_break_the_segments(device):
+    clean = camera()[60:260, 150:350]
+    dead = np.random.default_rng(0).random(clean.shape) < 0.02
+    assert agreement(np.where(dead, np.nan, clean), clean, device=device) > 0.9
+
+
 def test_value_range_overrides_the_rule():
     dim = camera() // 4
     assert agreement(1000 + dim / 10, dim, value_range=(1000, 1025.5)) > 0.99
@@ -125,6 +172,7 @@ NO_DATA = {
     "masked": lambda a: (np.ma.array(np.where(HOLE, 0, a), mask=HOLE), None),
     "masked RGB": lambda a: (np.ma.array(np.dstack([a] * 3), mask=np.dstack([HOLE] * 3)), None),
     "mask": lambda a: (np.where(HOLE, 255, a), ~HOLE),
+    "mask with NaN": lambda a: (np.where(HOLE, 255, a), np.where(HOLE, np.nan, 1)),
     "mask of bytes": lambda a: (np.where(HOLE, -9999.0, a), np.uint8(255) * ~HOLE),
 }
 
@@ -227,7 +275,8 @@ def test_any_image_gives_finite_output(image, scale, tile, kind):
     assert np.isfinite(segments.endpoints).all()
     assert ((-np.inf < segments.log10_nfa) & (segments.log10_nfa < 0)).all()
     assert segments.label_map().shape == new.shape == image.shape[:2]
-    assert ((new >= 0) & (new <= 1)).all()
+    for picture in new, ac.declutter(image, cell=5), ac.decode(ac.encode(image, scale=scale)):
+        assert ((picture >= 0) & (picture <= 1)).all()
 
 
 def test_kernels_stay_within_their_arrays():
@@ -238,6 +287,9 @@ def test_kernels_stay_within_their_arrays():
             test_options_work_to_their_ends_and_no_further,
         )
     ]
+    tests.append(
+        f"{Path(__file__).with_name('test_codec.py')}::test_fuzzed_numbers_in_a_sound_container"
+    )
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "ACONTRARIO_DEVICE": "cpu"}
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *tests]
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

@@ -20,8 +20,6 @@ _PLAN_BYTES = 1 << 30  # of work areas that cached FFT plans may hold
 class CudaBackend:
     """Runs kernels and transforms on a GPU."""
 
-    name = "cuda"
-
     def __init__(self) -> None:
         import cupy
 

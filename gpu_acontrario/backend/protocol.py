@@ -15,7 +15,6 @@ Scratch: TypeAlias = Sequence[tuple[Any, DTypeLike]]
 class Backend(Protocol):
     """A device. `xp` is its array module, NumPy or CuPy."""
 
-    name: str
     xp: Any
 
     def asarray(self, array: Array) -> Array:

@@ -66,6 +66,7 @@ class OrientationField:
         angle: ArrayLike,
         magnitude: ArrayLike = 1.0,
         *,
+        image_shape: tuple[int, int] | None = None,
         scale: float = 1.0,
         device: Device | None = None,
     ) -> "OrientationField":
@@ -78,22 +79,29 @@ class OrientationField:
         magnitude : float or array of shape (h, w)
             In any unit: it orders the seeds and weights the fit of rectangles. 0 is undefined,
             and nothing else is thresholded. Values are kept in steps of 1/65535 of the largest.
-        scale : float
-            Size of the field relative to the image that coordinates refer to, from 0.01 to 4.
+        image_shape, scale
+            For a field that is not of its image's size: that image's (rows, columns), and the
+            factor from 0.01 to 4 that gives the field's, rounded up.
         device : {"auto", "cpu", "cuda"}, optional
             Where to compute.
         """
         angle, magnitude = as_polar(angle, magnitude, "magnitude")
-        scale = options.number("scale", scale, 0.01, 4)
-        height, width = (max(int(size / scale + 1e-6), 1) for size in angle.shape)
+        scale = check_scale(scale)
+        height, width = angle.shape if image_shape is None else map(int, image_shape[:2])
+        if scaled_shape((height, width), scale) != angle.shape:
+            raise ValueError(
+                f"image_shape {(height, width)} at scale {scale} does not give the shape of "
+                f"angle, {angle.shape}. Give both options or neither."
+            )
 
         def job(backend: Backend) -> OrientationField:
             xp = backend.xp
-            angles, lengths = polar_on(backend, angle, magnitude)
-            lengths = xp.where(xp.isfinite(lengths), lengths, np.float32(0))
+            lengths = backend.asarray(magnitude)
+            lengths = xp.where(xp.isfinite(lengths), lengths, 0)
             largest = float(lengths.max()) or 1.0
+            angles, lengths = polar_on(backend, angle, xp.asarray(lengths / largest))
             codes, peak = xp.empty(angles.shape, np.uint32), xp.full(1, HEAVIEST, np.int32)
-            backend.launch(gradient.encode_angles, len(angles), angles, lengths / largest, codes)
+            backend.launch(gradient.encode_angles, len(angles), angles, lengths, codes)
             return cls(codes, peak, largest / HEAVIEST, (height, width), scale)
 
         return compute(job, device, like=angle)
@@ -108,6 +116,12 @@ def as_polar(angle: Any, length: Any, name: str) -> tuple[Array, Array]:
     if angle.ndim != 2:
         raise ValueError(f"angle must have shape (h, w), got {angle.shape}.")
     check_size("angle", *angle.shape)
+    some = abs(angle[:: len(angle) // 64 + 1, :: angle.shape[1] // 64 + 1].astype(np.float64))
+    if ((some > 8 * math.pi) & (some < math.inf)).any():
+        raise ValueError(
+            "angle must be in radians, within four turns of 0. Convert degrees with np.radians; "
+            "for an image, take orientation_field(image)."
+        )
     if length.shape not in ((), angle.shape):
         raise ValueError(f"{name} must be a number or of shape {angle.shape}, got {length.shape}.")
     if (length < 0).any():
@@ -135,6 +149,10 @@ class FieldOptions(NamedTuple):
     threshold: float
 
 
+def check_scale(scale: float) -> float:
+    return options.number("scale", scale, 0.01, 4)
+
+
 def check_tolerance(tolerance: float) -> float:
     return options.number("tolerance (in radians)", tolerance, 0.01, math.pi / 2)
 
@@ -142,15 +160,15 @@ def check_tolerance(tolerance: float) -> float:
 def field_options(
     image: Image, scale: float, sigma_scale: float, quantization: float, tolerance: float
 ) -> FieldOptions:
-    scale = options.number("scale", scale, 0.01, 4)
+    scale = check_scale(scale)
     check_size(f"the image at scale {scale}", *scaled_shape(image.shape, scale))
     error = options.number("quantization", quantization, 0, 255)
     sigma_scale = options.number("sigma_scale", sigma_scale, 0.1, 10)
     return FieldOptions(scale, sigma_scale, error / math.sin(check_tolerance(tolerance)))
 
 
-def measure_field(backend: Backend, image: Image, settings: FieldOptions) -> OrientationField:
-    """Compute the field of a checked image, and leave it on the device."""
+def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> OrientationField:
+    """Compute the field of what `Image.grey` gave, and leave it on the device."""
     filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale)
     layers, taps, columns = filters.column_weights.shape
     height, width = scaled_shape(image.shape, settings.scale)
@@ -158,7 +176,7 @@ def measure_field(backend: Backend, image: Image, settings: FieldOptions) -> Ori
     backend.launch(
         gradient.level_lines,
         -(-height // gradient.BAND),
-        image.grey(backend),
+        image,
         filters,
         np.float32(max(settings.threshold * WEIGHT_PER_LEVEL, 1)),
         codes,
@@ -208,5 +226,7 @@ def orientation_field(
     checked = as_image(image, mask, value_range)
     settings = field_options(checked, scale, sigma_scale, quantization, tolerance)
     return compute(
-        lambda backend: measure_field(backend, checked, settings), device, like=checked.pixels
+        lambda backend: measure_field(backend, checked.grey(backend), settings),
+        device,
+        like=checked.pixels,
     )

@@ -1,15 +1,17 @@
 """The one entry for arrays: whatever the user holds becomes grey levels on a device."""
 
+import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gpu_acontrario.backend.devices import adopt, home
-from gpu_acontrario.backend.kernels import Array, f32, helper, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, f32, helper, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.core.levels import Levels, given_levels, guess_levels
+from gpu_acontrario.core.levels import Levels, given_levels, guess_levels, viewing_levels
 
 MAX_PIXELS = 2**30  # a pixel's position, with margins, must fit 31 bits
 _BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
@@ -26,7 +28,7 @@ def _view(value: Any, name: str) -> Array:
     if hasattr(value, "detach"):  # a tensor
         value = value.detach()
     if hasattr(value, "getbands") and value.mode not in ("1", "L", "I", "F"):  # a PIL image
-        value = value if value.mode.startswith("I;") else value.convert("RGB")
+        value = value if value.mode.startswith("I;") else value.convert("RGBA")
     array = adopt(value)
     if array.dtype.kind not in "buif":
         got = "None" if value is None else f"{type(value).__name__} of {array.dtype}"
@@ -73,10 +75,23 @@ class Image:
             levels = levels or guess_levels(backend, pixels, usable)
             grey = xp.empty(self.shape, np.uint8 if bytes_as_they_are else np.float32)
             blocks = -(-self.shape[0] // _BLOCK_ROWS)
-            backend.launch(_to_grey, blocks, _read_only(pixels), levels, grey)
+            backend.launch(_to_grey, blocks, read_only(pixels), levels, grey)
         if usable is not None:
             grey = xp.ascontiguousarray(xp.where(usable, grey, np.float32(np.nan)))
-        return _read_only(grey)
+        gaps = usable is not None or pixels.dtype.kind == "f"
+        if gaps and not xp.isfinite(grey).all():  # waits for the device
+            holed, grey = grey, xp.empty_like(grey)
+            backend.launch(_fill_dead_pixels, len(grey), holed, grey)
+        return read_only(grey)
+
+    def channels(self, backend: Backend) -> Iterator[Array]:
+        """Give each channel as `grey` does, but with the tones that a viewer would show."""
+        pixels, levels = backend.asarray(self.pixels), self.levels
+        usable = None if self.usable is None else backend.asarray(self.usable)
+        if levels is None and pixels.dtype != np.uint8:
+            levels = viewing_levels(guess_levels(backend, pixels, usable), pixels.dtype)
+        for channel in range(pixels.shape[2]):
+            yield Image(pixels[:, :, channel : channel + 1], usable, levels).grey(backend)
 
 
 def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:
@@ -85,13 +100,16 @@ def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:
     usable = None
     if np.ma.is_masked(image):
         usable = ~_channels_last(image.mask).any(axis=2)
-    pixels = _channels_last(pixels)
-    check_size("image", *pixels.shape[:2])
+    check_size("image", *_channels_last(pixels).shape[:2])
+    pixels = _ink(pixels) if _is_in_alpha(pixels) else _channels_last(pixels)
     if mask is not None:
-        mask = home(pixels).asarray(as_array(mask, "mask"))
+        mask = home(pixels).asarray(
+            as_array(mask.filled(0) if np.ma.is_masked(mask) else mask, "mask")
+        )
         if mask.shape != pixels.shape[:2]:
             raise ValueError(f"mask must have shape {pixels.shape[:2]}, got {mask.shape}.")
-        usable = (mask != 0) if usable is None else (mask != 0) & usable
+        allowed = abs(mask) > 0 if mask.dtype.kind == "f" else mask != 0  # not NaN
+        usable = allowed if usable is None else allowed & usable
     return Image(
         _native(pixels), usable, None if value_range is None else given_levels(value_range)
     )
@@ -108,7 +126,23 @@ def _channels_last(array: Array) -> Array:
     )
 
 
-def _read_only(array: Array) -> Array:
+def _is_in_alpha(pixels: Array) -> bool:
+    """Whether an image has an alpha channel and one colour everywhere, as ink on a clear sheet."""
+    if pixels.ndim != 3 or pixels.shape[2] not in (2, 4):
+        return False
+    colour = pixels[:, :, :-1]
+    return all((colour[::step, ::step] == colour[0, 0]).all() for step in (64, 1))
+
+
+def _ink(pixels: Array) -> Array:
+    """Show black ink on white, and any other on black."""
+    alpha = pixels[:, :, -1:]
+    if pixels[0, 0, :-1].any():
+        return alpha
+    return 1 - alpha if alpha.dtype.kind == "f" else ~alpha
+
+
+def read_only(array: Array) -> Array:
     """Numba would compile once for writable arrays and again for read-only ones."""
     if isinstance(array, np.ndarray):
         array = array.view()
@@ -140,3 +174,21 @@ def _to_grey(block: int, pixels: Array, levels: Levels, grey: Array) -> None:
                 if pixels.shape[2] == 3:
                     level = _luma(level, _level(row[x, 1], levels), _level(row[x, 2], levels))
                 out[x] = level + rounding
+
+
+@helper
+def _from_neighbours(grey: Array, y: int, x: int) -> float:
+    total, known = f32(0), 0
+    for row in range(max(y - 1, 0), min(y + 2, grey.shape[0])):
+        for column in range(max(x - 1, 0), min(x + 2, grey.shape[1])):
+            if abs(grey[u64(row), u64(column)]) < f32(math.inf):
+                total, known = total + grey[u64(row), u64(column)], known + 1
+    return total / f32(known) if known >= 7 else f32(math.nan)
+
+
+@kernel(crew="team", grain=16)
+def _fill_dead_pixels(y: int, holed: Array, grey: Array) -> None:
+    """Fill no-data of one or two pixels. Blurring would widen each into a hole of some forty."""
+    for x in lanes(grey.shape[1]):
+        level = holed[y, x]
+        grey[y, x] = level if abs(level) < f32(math.inf) else _from_neighbours(holed, y, i64(x))

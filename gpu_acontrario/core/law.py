@@ -21,7 +21,8 @@ class Law(abc.ABC):
     ----------
     kind : {"Q0", "P0", "Q", "P"}
         Under P and P0 no detection is meaningful any more. Under Q and Q0 each reaches its
-        observed count half the time. With a 0, pixels or points are independent.
+        observed count half the time. With a 0, pixels or points are independent. A segment
+        counts only the pixels that no more meaningful one holds.
     """
 
     kind: str
@@ -45,12 +46,12 @@ class Law(abc.ABC):
         """Give the NFA of what was observed, with this law as the background."""
 
     @abc.abstractmethod
-    def information(self) -> float:
+    def information(self, *, device: Device | None = None) -> float:
         """Give the entropy that the detections take from the uniform law, in nats."""
 
-    def entropy(self) -> float:
+    def entropy(self, *, device: Device | None = None) -> float:
         """Give the differential entropy of one sample, in nats."""
-        return self._uniform_entropy() - self.information()
+        return self._uniform_entropy() - self.information(device=device)
 
     @abc.abstractmethod
     def _uniform_entropy(self) -> float: ...

@@ -18,10 +18,16 @@ class Result:
     def __len__(self) -> int:
         return len(self.log10_nfa)
 
+    def __array__(self, *args: Any, **options: Any) -> np.ndarray:
+        names = ", ".join(f".{name}" for name in columns(self))
+        raise TypeError(f"{type(self).__name__} is not an array. Take one of its own: {names}.")
+
     def __getitem__(self, rows: Any) -> Self:
         """Select rows by number, slice, list of numbers or mask."""
-        if isinstance(rows, tuple):
-            raise IndexError("a result takes one index; index its arrays for columns.")
+        if isinstance(rows, tuple):  # as np.where gives
+            if len(rows) != 1:
+                raise IndexError("a result takes one index; index its arrays for columns.")
+            rows = rows[0]
         if not isinstance(rows, slice):
             rows = rows if on_gpu(rows) else np.asarray(rows, None if np.size(rows) else np.intp)
             rows = home(self.log10_nfa).asarray(rows).reshape(-1)

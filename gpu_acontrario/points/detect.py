@@ -11,7 +11,7 @@ from gpu_acontrario.backend.devices import compute, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
-from gpu_acontrario.core.image import _read_only, as_array
+from gpu_acontrario.core.image import as_array, read_only
 from gpu_acontrario.points import cells
 from gpu_acontrario.points.family import Family, as_domain, grid_family, own_family, window_family
 from gpu_acontrario.points.laws import PointLaw
@@ -144,7 +144,7 @@ def _measure(
     backend: Backend, points: Array, family: Family, background: _Background | None
 ) -> tuple[Array, Array]:
     """Give each region's count, and its mass under the background."""
-    points = _read_only(backend.xp.ascontiguousarray(backend.asarray(points), np.float64))
+    points = read_only(backend.xp.ascontiguousarray(backend.asarray(points), np.float64))
     if background:
         weights, _ = cells.normalised(backend, backend.asarray(background.weights))
     counts, masses = [], []

@@ -115,7 +115,7 @@ class PointLaw(Law):
 
         return compute(job, device, like=self.masses)[()]
 
-    def information(self) -> float:
+    def information(self, *, device: Device | None = None) -> float:
         """Give the entropy that the clusters take from uniform points, in nats."""
         return self._information
 

@@ -68,6 +68,10 @@ def _evaluate(
 ) -> Array:
     given = [adopt(a) for a in (n, k, probability)]
 
+    for label, array in zip(("n", "k", name), given, strict=True):
+        if array.dtype.kind not in "buif":
+            raise TypeError(f"{label} must be real numbers, got {array.dtype}.")
+
     def job(backend: Backend) -> Array:
         xp = backend.xp
         arrays = xp.broadcast_arrays(*(backend.asarray(a).astype(np.float64) for a in given))
