@@ -16,7 +16,10 @@ import gpu_acontrario as ac
 ROOT = Path(__file__).parents[1]
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("generating", "inputs", "outputs", "segments")),
+    *(
+        f"docs/{name}.md"
+        for name in ("clusters", "declutter", "generating", "inputs", "outputs", "segments")
+    ),
 ]
 
 

@@ -24,6 +24,7 @@ def test_the_square_without_scaling():
     np.testing.assert_allclose(sorted(segments.endpoints.tolist()), sides, atol=1e-9)
     np.testing.assert_allclose(segments.log10_nfa, -45.3172266471, rtol=1e-11)
     assert segments.width.tolist() == [1] * 4
+    assert segments.contrast.tolist() == [255] * 4
     assert segments.n_pixels.tolist() == segments.n_aligned.tolist() == [63] * 4
 
 
@@ -159,7 +160,7 @@ def test_epsilon_and_min_length_only_select():
 
 def test_selections_keep_their_context():
     segments = ac.detect_segments(camera())
-    for rows in slice(5), [0, 1, 2, 3, 4], np.arange(len(segments)) < 5:
+    for rows in slice(5), [0, 1, 2, 3, 4], np.arange(len(segments)) < 5, np.where(np.ones(5)):
         top = segments[rows]
         np.testing.assert_array_equal(top.endpoints, segments.endpoints[:5])
         assert (top.image_shape, top.log10_n_tests) == ((512, 512), segments.log10_n_tests)
@@ -167,6 +168,8 @@ def test_selections_keep_their_context():
     assert len(segments[[]]) == 0
     with pytest.raises(IndexError):
         segments[len(segments)]
+    with pytest.raises(TypeError, match=r"\.endpoints"):
+        np.asarray(segments)
 
 
 def test_labels_are_the_rows_of_the_result():

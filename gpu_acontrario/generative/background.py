@@ -20,8 +20,9 @@ from gpu_acontrario.probability import counts
 from gpu_acontrario.probability.binomial import kl, log_tail, log_term
 from gpu_acontrario.probability.counts import log_add, log_head
 from gpu_acontrario.probability.elementary import LN10, log, log1p
+from gpu_acontrario.segments.bands import place
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels, place
+from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
 from gpu_acontrario.segments.rectangle import column_range
 
 _MOST_WORK = 6e10  # terms of a convolution: about a minute

@@ -35,9 +35,9 @@ def generate(
         As for `detect_segments`.
     law : {"Q0", "P0", "Q", "P"}
         Q0 reproduces the segments and P0 leaves a faint trace of them. See `orientation_law`.
-    amplitude : {"segments", "constant", "random"}
-        The gradient's length: 100 times larger in the segments than elsewhere, the same
-        everywhere, or uniform and independent at each pixel.
+    amplitude : {"segments", "contrast", "constant", "random"}
+        The gradient's length: 100 times larger in the segments than elsewhere, such that
+        each segment keeps its contrast, the same everywhere, or uniform at each pixel.
     boundary : {"mirror", "periodic"}
         As for `reconstruct`.
     rng : int, Generator or None
@@ -57,6 +57,7 @@ def generate(
     The tones are not those of `image`. Drifts longer than about 128 pixels are removed from the
     reconstruction u, which then becomes ``1/2 + u / (2 sqrt(u**2 + c**2))``. The knee c follows
     the size of u where there is structure, so that local contrast is the same at any image size.
+    With ``amplitude="contrast"``, u is in grey levels and becomes ``1/2 + u / 255``, clipped.
 
     References
     ----------

@@ -15,7 +15,7 @@ from gpu_acontrario.core import options
 from gpu_acontrario.core.law import Law, log_eta
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
-from gpu_acontrario.generative import background, poisson, sampling, tones
+from gpu_acontrario.generative import amplitudes, background, poisson, sampling, tones
 from gpu_acontrario.generative.sampling import Constraints
 from gpu_acontrario.probability.binomial import inverse_tail, log_tail
 from gpu_acontrario.probability.elementary import exp
@@ -24,7 +24,6 @@ from gpu_acontrario.segments.ownership import Ownership, share_out
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.scores import as_column, as_rectangles
 
-AMPLITUDES = "segments", "constant", "random"
 T = TypeVar("T")
 
 
@@ -57,8 +56,8 @@ class OrientationLaw(Law):
             One seed gives one sample on any device.
         grid : {"image", "working"}
             The size of the image, or of the field on which the segments were found. Entropy and
-            NFA refer to the latter; ``OrientationField.from_angles(angle, scale=segments.scale)``
-            puts it back in the image's coordinates.
+            NFA refer to the latter; `OrientationField.from_angles`, with the segments'
+            `image_shape` and `scale`, puts it back in the image's coordinates.
         """
         options.choice("grid", grid, ("image", "working"))
         key = draw_key(rng)
@@ -71,14 +70,17 @@ class OrientationLaw(Law):
 
         Parameters
         ----------
-        kind : {"segments", "constant", "random"}
-            100 in the rectangles and 1 elsewhere; 1; or uniform from 0 to 1.
+        kind : {"segments", "contrast", "constant", "random"}
+            100 in the rectangles and 1 elsewhere; in each rectangle what gives it its measured
+            contrast, in grey levels; 1; or uniform from 0 to 1.
         rng : int, Generator or None
             For "random". Amplitudes and angles from one seed are independent.
         """
-        options.choice("kind", kind, AMPLITUDES)
+        options.choice("kind", kind, amplitudes.KINDS)
         key = draw_key(rng)
-        return self._on(device, lambda law, b: _amplitudes(b, law._ownership(b), kind, key))
+        return self._on(
+            device, lambda law, b: amplitudes.draw(b, law.segments, law._ownership(b), kind, key)
+        )
 
     def image(
         self,
@@ -120,7 +122,9 @@ class OrientationLaw(Law):
         """
         tests = self.segments.log10_n_tests
         if endpoints is None and width is None and n_aligned is None:
-            return self._on(device, lambda law, b: background.own_tails(b, law._asks()) + tests)
+            return self._on(
+                device, lambda law, b: background.own_tails(b, law._constraints()) + tests
+            )
         ends, widths = as_rectangles(endpoints, width)
         counts = as_column("n_aligned", n_aligned, len(ends))
         if not ((counts >= 0) & (counts < 2**31) & (counts % 1 == 0)).all():
@@ -130,15 +134,20 @@ class OrientationLaw(Law):
             queries = background.Queries(*map(backend.asarray, (ends, widths, counts)))
             ownership = law._ownership(backend, "working")
             scale = law.segments.scale
-            return background.log10_tails(backend, law._asks(), ownership, scale, queries) + tests
+            return (
+                background.log10_tails(backend, law._constraints(), ownership, scale, queries)
+                + tests
+            )
 
         return self._on(device, job)
 
-    def information(self) -> float:
+    def information(self, *, device: Device | None = None) -> float:
         """Give the entropy that the segments take from a uniform working field, in nats."""
         return self._on(
-            None,
-            lambda law, b: background.information(b, law._asks(), law._ownership(b, "working")),
+            device,
+            lambda law, b: background.information(
+                b, law._constraints(), law._ownership(b, "working")
+            ),
         )
 
     def __repr__(self) -> str:
@@ -151,8 +160,10 @@ class OrientationLaw(Law):
     def _on(self, device: Device | None, job: "Callable[[OrientationLaw, Backend], T]") -> T:
         return compute(lambda backend: job(move(self, backend), backend), device, like=self.chance)
 
-    def _asks(self) -> Constraints:
-        return _constraints(self.segments, self.independent, self.chance)
+    def _constraints(self) -> Constraints:
+        s = self.segments
+        counts = s.n_owned.copy(), s.n_owned_aligned.copy()  # contiguous, after slicing
+        return Constraints(int(self.independent), s.tolerance / math.pi, self.chance, *counts)
 
     def _ownership(self, backend: Backend, grid: str = "image") -> Ownership:
         s = self.segments
@@ -164,7 +175,7 @@ class OrientationLaw(Law):
         angle = backend.xp.empty(ownership.owners.shape, np.float32)
         backend.launch(sampling.draw_noise, len(angle), key, angle)
         count = len(self.segments)
-        backend.launch(sampling.draw_rectangles, count, self._asks(), ownership, key, angle)
+        backend.launch(sampling.draw_rectangles, count, self._constraints(), ownership, key, angle)
         return angle
 
 
@@ -181,7 +192,8 @@ def orientation_law(
         Q0 and Q reproduce: each segment has its observed count of aligned pixels, or more, half
         the time. P0 and P erase: that is just likely enough for no segment to be meaningful.
         Pixels are independent under Q0 and P0. A sample of Q has each segment whole or not at
-        all, and one of P looks like noise.
+        all, and one of P looks like noise. A pixel in several rectangles counts only for the most
+        meaningful.
     device : {"auto", "cpu", "cuda"}, optional
         Where to compute.
 
@@ -215,37 +227,21 @@ def fit_law(backend: Backend, segments: Segments, kind: str) -> OrientationLaw:
     """`orientation_law` for segments that are on this backend."""
     floor = log_eta(kind, segments.epsilon, segments.log10_n_tests)
     law = OrientationLaw(kind, segments, backend.xp.empty(len(segments)))
-    backend.launch(_fit, len(segments), floor, law._asks())
+    backend.launch(_fit, len(segments), floor, law._constraints())
     return law
 
 
 @kernel(grain=64)
-def _fit(i: int, log_eta: float, law: Constraints) -> None:
+def _fit(i: int, floor: float, law: Constraints) -> None:
     n, k = float(law.n[i]), float(law.k[i])
     if law.independent:
-        law.chance[i] = max(law.p, inverse_tail(n, k, log_eta))
+        law.chance[i] = max(law.p, inverse_tail(n, k, floor))
     else:
-        law.chance[i] = exp(max(log_eta, log_tail(n, k, law.p)))
-
-
-def _constraints(segments: Segments, independent: bool, chance: Array) -> Constraints:
-    counts = segments.n_owned.copy(), segments.n_owned_aligned.copy()  # contiguous, after slicing
-    return Constraints(int(independent), segments.tolerance / math.pi, chance, *counts)
-
-
-def _amplitudes(backend: Backend, ownership: Ownership, kind: str, key: np.uint64) -> Array:
-    amplitude = backend.xp.empty(ownership.owners.shape, np.float32)
-    if kind == "segments":
-        backend.launch(sampling.segment_amplitudes, len(amplitude), ownership.owners, amplitude)
-    elif kind == "random":
-        backend.launch(sampling.random_amplitudes, len(amplitude), ~key, amplitude)
-    else:
-        amplitude.fill(1)
-    return amplitude
+        law.chance[i] = exp(max(floor, log_tail(n, k, law.p)))
 
 
 def check_rendering(amplitude: str, boundary: str) -> None:
-    options.choice("amplitude", amplitude, AMPLITUDES)
+    options.choice("amplitude", amplitude, amplitudes.KINDS)
     options.choice("boundary", boundary, poisson.BOUNDARIES)
 
 
@@ -255,11 +251,16 @@ def render(
     """`OrientationLaw.image` for a law that is on this backend."""
     progress_log.info("sampling the field")
     ownership = law._ownership(backend)
-    field = law._angles(backend, ownership, key), _amplitudes(backend, ownership, amplitude, key)
+    field = (
+        law._angles(backend, ownership, key),
+        amplitudes.draw(backend, law.segments, ownership, amplitude, key),
+    )
     del ownership  # each of these arrays is as large as the result
     progress_log.info("reconstructing")
     source = poisson.divergence(backend, *field, boundary)
     del field
     image = poisson.solve(backend, source, boundary, tones.DRIFT_LENGTH**-2.0)
-    steepest = sampling.SEGMENT_AMPLITUDE if amplitude == "segments" else 1
+    if amplitude == "contrast":
+        return tones.from_levels(backend, image)
+    steepest = amplitudes.IN_SEGMENTS if amplitude == "segments" else 1
     return tones.to_unit_range(backend, image, steepest)

@@ -1,8 +1,8 @@
-"""Kernels that draw angles and amplitudes. Random numbers are keyed on the pixel."""
+"""Kernels that draw angles. Random numbers are keyed on the pixel."""
 
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, f32, helper, i64, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lanes, u64
 from gpu_acontrario.core.codes import (
     TURN,
     count_of_aligned,
@@ -11,12 +11,10 @@ from gpu_acontrario.core.codes import (
     tolerance_of,
 )
 from gpu_acontrario.probability.binomial import draw_between
-from gpu_acontrario.probability.random import fine_uniform, random_bits, uniform
+from gpu_acontrario.probability.random import fine_uniform, random_bits
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
+from gpu_acontrario.segments.ownership import Ownership, count_pixels
 from gpu_acontrario.segments.rectangle import column_range
-
-SEGMENT_AMPLITUDE = 100  # against 1 elsewhere: the paper's R_100
 
 
 class Constraints(NamedTuple):
@@ -73,16 +71,3 @@ def draw_rectangles(i: int, law: Constraints, ownership: Ownership, key: int, an
                 offset, size = (0, window) if aligned else (window, TURN - window)
                 step = i64(bits >> u64(32)) * size >> 32
                 angle[u64(y), u64(x)] = radians_of(first + offset + step)
-
-
-@kernel(crew="team", grain=16)
-def segment_amplitudes(y: int, owners: Array, amplitude: Array) -> None:
-    for x in lanes(amplitude.shape[1]):
-        amplitude[y, x] = f32(1) if owners[y, x] == NOBODY else f32(SEGMENT_AMPLITUDE)
-
-
-@kernel(crew="team", grain=16)
-def random_amplitudes(y: int, key: int, amplitude: Array) -> None:
-    width = amplitude.shape[1]
-    for x in lanes(width):
-        amplitude[y, x] = uniform(key, y * width + i64(x))

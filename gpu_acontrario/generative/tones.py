@@ -36,3 +36,10 @@ def _compress(y: int, knee: Array, image: Array) -> None:
     for x in lanes(len(row)):
         t = row[x] * gain
         row[x] = f32(0.5) + f32(0.5) * t / math.sqrt(t * t + f32(1))
+
+
+def from_levels(backend: Backend, image: Array) -> Array:
+    """Centre a zero-mean image of grey levels on mid-grey, in place, keeping its contrasts."""
+    image *= np.float32(1 / 255)
+    image += np.float32(0.5)
+    return backend.xp.clip(image, 0, 1, out=image)

@@ -24,12 +24,14 @@ from gpu_acontrario.core.image import MAX_PIXELS, as_image
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.segments import validation
 from gpu_acontrario.segments.candidates import load_rectangle
+from gpu_acontrario.segments.contrast import measure_contrasts
 from gpu_acontrario.segments.ownership import count_owned
 from gpu_acontrario.segments.proposal import GrowthOptions, propose_rectangles
 from gpu_acontrario.segments.rectangle import write_endpoints
 from gpu_acontrario.segments.result import Segments
 
 TILE = 62
+_CONTRAST_SAMPLES = 5
 
 
 def detect_segments(
@@ -57,14 +59,15 @@ def detect_segments(
         brings its own `mask`, `value_range`, `scale`, `sigma_scale` and `quantization`.
     epsilon : float
         Bound on the mean number of segments when the level-line angles are independent and
-        uniform, as they are in white noise.
+        uniform. In white noise they nearly are, unless `scale` is above 1 or `sigma_scale` is
+        raised.
     mask : array of shape (h, w), optional
         True or non-zero where the image may be used. The rest is no-data.
     min_length : float
         Leave out shorter segments, in pixels.
     value_range : (black, white), optional
         The values of grey levels 0 and 255. By default uint8 is taken as it is, and the range
-        of other types is estimated in a way that outliers cannot move.
+        of other types is estimated from percentiles.
     scale : float
         Work at this size, from 0.01 to 4. Below 1 it smooths staircase edges away.
     sigma_scale : float
@@ -149,17 +152,19 @@ def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detecti
         min_length=options.number("min_length", o.min_length, 0),
     )
     if isinstance(image, OrientationField):
-        if o.mask is not None or o.value_range is not None:
-            raise ValueError(
-                "mask and value_range apply to images: pass them to orientation_field."
-            )
+        for name in "mask", "value_range", "scale", "sigma_scale", "quantization":
+            if not np.array_equal(vars(o)[name], defaults[name]):
+                raise ValueError(f"{name} applies to images: pass it to orientation_field.")
         field = image
-        return Detection(lambda backend: detect(backend, move(field, backend)), field.codes)
+        return Detection(lambda backend: detect(backend, move(field, backend), None), field.codes)
     checked = as_image(image, o.mask, o.value_range)
     settings = field_options(checked, o.scale, o.sigma_scale, o.quantization, o.tolerance)
-    return Detection(
-        lambda backend: detect(backend, measure_field(backend, checked, settings)), checked.pixels
-    )
+
+    def run(backend: Backend) -> Segments:
+        grey = checked.grey(backend)
+        return detect(backend, measure_field(backend, grey, settings), grey)
+
+    return Detection(run, checked.pixels)
 
 
 class _Columns(NamedTuple):
@@ -181,6 +186,7 @@ def _export(i: int, records: Array, order: Array, scale: float, p: float, out: _
 def _detect(
     backend: Backend,
     field: OrientationField,
+    grey: Array | None,
     growth: GrowthOptions,
     epsilon: float,
     min_length: float,
@@ -207,5 +213,19 @@ def _detect(
     )
     backend.launch(_export, m, records, order, field.scale, p, columns)
     owned = count_owned(backend, columns.endpoints, columns.width, field.scale, field.codes, p)
-    context = field.image_shape, field.scale, growth.tolerance, epsilon, log10_n_tests
-    return Segments(keys[1][order] + log10_n_tests, *columns, *owned, *context)
+    contrast = xp.full(m, np.nan, np.float32)
+    if grey is not None:
+        whole = grey, columns.endpoints, columns.width, xp.arange(m + 1)
+        backend.launch(measure_contrasts, m, *whole, _CONTRAST_SAMPLES, contrast)
+    return Segments(
+        log10_nfa=keys[1][order] + log10_n_tests,
+        **columns._asdict(),
+        n_owned=owned[0],
+        n_owned_aligned=owned[1],
+        contrast=contrast,
+        image_shape=field.image_shape,
+        scale=field.scale,
+        tolerance=growth.tolerance,
+        epsilon=epsilon,
+        log10_n_tests=log10_n_tests,
+    )

@@ -12,76 +12,18 @@ from gpu_acontrario.backend.kernels import (
     i64,
     kernel,
     lanes,
-    u32,
     u64,
 )
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
-from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
+from gpu_acontrario.segments.bands import BAND, Visits, list_visits, place, visitor
+from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.rectangle import (
     Rectangle,
     column_range,
-    direction_of,
-    on_field,
-    row_range,
 )
 
 NOBODY = -1
-_BAND = 32  # rows. Each has one thread, which meets the rectangles in order: no races.
-_PLACED = np.dtype(
-    [(name, np.float64) for name in Rectangle._fields]
-    + [("direction", np.int64), ("top", np.int32), ("bottom", np.int32)],
-    align=True,
-)
-
-
-@kernel(grain=4096)
-def _place(
-    i: int, endpoints: Array, width: Array, scale: float, height: int, placed: Array, spans: Array
-) -> None:
-    r, record = on_field(endpoints[i], width[i], scale), placed[i]
-    store_rectangle(record, r)
-    record.direction = direction_of(r)
-    record.top, record.bottom = row_range(r, height)
-    spans[i] = -(-record.bottom // _BAND) - record.top // _BAND
-
-
-def place(
-    backend: Backend, endpoints: Array, width: Array, scale: float, height: int
-) -> tuple[Array, Array]:
-    """Bring rectangles from image coordinates to a field. Also count the bands that each meets."""
-    placed, spans = backend.records(len(width), _PLACED), backend.xp.empty(len(width), np.int64)
-    columns = (backend.xp.ascontiguousarray(a, dtype=np.float64) for a in (endpoints, width))
-    backend.launch(_place, len(width), *columns, scale, height, placed, spans)
-    return placed, spans
-
-
-class _Visits(NamedTuple):
-    """The rectangles that meet each band of rows, by rank."""
-
-    order: Array  # the rectangle of each rank
-    keys: Array  # band * 2**32 + rank, sorted
-    starts: Array  # each band's first position in `keys`, and the end
-
-
-@kernel(grain=4096)
-def _list_visits(rank: int, order: Array, placed: Array, ends: Array, keys: Array) -> None:
-    band, start = i64(placed[order[rank]].top // _BAND), ends[rank - 1] if rank else 0
-    for i in range(ends[rank] - start):
-        keys[start + i] = (band + i) << 32 | rank
-
-
-def _visits(backend: Backend, placed: Array, spans: Array, order: Array, height: int) -> _Visits:
-    xp, ends = backend.xp, spans[order].cumsum()
-    keys = xp.empty(int(ends[-1]) if len(ends) else 0, np.int64)  # waits for the device
-    backend.launch(_list_visits, len(order), order, placed, ends, keys)
-    keys.sort()
-    return _Visits(order, keys, xp.searchsorted(keys, xp.arange(-(-height // _BAND) + 1) << 32))
-
-
-@helper
-def _visitor(visits: _Visits, position: int) -> int:
-    return visits.order[u64(u32(visits.keys[u64(position)]))]
 
 
 class Ownership(NamedTuple):
@@ -92,19 +34,19 @@ class Ownership(NamedTuple):
 
 
 @kernel(crew="team")
-def _paint(band: int, visits: _Visits, ownership: Ownership) -> None:
+def _paint(band: int, visits: Visits, ownership: Ownership) -> None:
     placed, owners = ownership
     height, width = owners.shape
-    top = band * _BAND
-    for y in range(top, min(top + _BAND, height)):
+    top = band * BAND
+    for y in range(top, min(top + BAND, height)):
         for x in lanes(width):
             owners[y, x] = NOBODY
     barrier()
     for position in range(visits.starts[band + 1] - 1, visits.starts[band] - 1, -1):
-        i = _visitor(visits, position)
+        i = visitor(visits, position)
         record = placed[u64(i)]
         r = load_rectangle(record)
-        for row in lanes(_BAND):
+        for row in lanes(BAND):
             y = top + i64(row)
             if record.top <= y < record.bottom:
                 left, right = column_range(r, y, width)
@@ -123,7 +65,7 @@ def share_out(
     """Give each pixel of a field of this scale to the most meaningful rectangle that holds it."""
     placed, spans = place(backend, endpoints, width, scale, shape[0])
     order = backend.xp.argsort(log10_nfa, kind="stable")
-    visits = _visits(backend, placed, spans, order, shape[0])
+    visits = list_visits(backend, placed, spans, order, shape[0])
     ownership = Ownership(placed, backend.xp.empty(shape, np.int32))
     backend.launch(_paint, len(visits.starts) - 1, visits, ownership)
     return ownership
@@ -158,7 +100,7 @@ def _claim_row(
 @kernel(crew="team")
 def _count(
     band: int,
-    visits: _Visits,
+    visits: Visits,
     placed: Array,
     codes: Array,
     p: float,
@@ -166,16 +108,16 @@ def _count(
     n_aligned: Array,
     free: Array,
 ) -> None:
-    top, tolerance = band * _BAND, tolerance_of(p)
-    for row in range(_BAND):
+    top, tolerance = band * BAND, tolerance_of(p)
+    for row in range(BAND):
         for x in lanes(free.shape[1]):
             free[row, x] = 1
     barrier()
     for position in range(visits.starts[band], visits.starts[band + 1]):
-        i = _visitor(visits, position)
+        i = visitor(visits, position)
         record = placed[u64(i)]
         r, pixels, aligned = load_rectangle(record), 0, 0
-        for row in lanes(_BAND):
+        for row in lanes(BAND):
             y = top + i64(row)
             if record.top <= y < record.bottom:
                 n, k = _claim_row(r, y, codes, record.direction, tolerance, free[row])
@@ -193,13 +135,13 @@ def count_owned(
     The rectangles come most meaningful first.
     """
     xp, (height, columns) = backend.xp, codes.shape
-    n_owned, n_aligned = xp.zeros(len(width), np.int32), xp.zeros(len(width), np.int32)
+    owned = xp.zeros(len(width), np.int32), xp.zeros(len(width), np.int32)
     placed, spans = place(backend, endpoints, width, scale, height)
-    visits = _visits(backend, placed, spans, xp.arange(len(width)), height)
+    visits = list_visits(backend, placed, spans, xp.arange(len(width)), height)
     backend.launch(
         _count,
         len(visits.starts) - 1,
-        *(visits, placed, codes, p, n_owned, n_aligned),
-        scratch=[((_BAND, columns), np.uint8)],
+        *(visits, placed, codes, p, *owned),
+        scratch=[((BAND, columns), np.uint8)],
     )
-    return n_owned, n_aligned
+    return owned

@@ -28,6 +28,8 @@ class Segments(Result):
     n_owned, n_owned_aligned : (m,) int32
         The same without the pixels of more meaningful detections, at the detector's `tolerance`.
         Orientation laws are built from these.
+    contrast : (m,) float32
+        The brighter side less the darker, in grey levels. NaN if found on a field, not an image.
     image_shape : tuple of int
     scale, tolerance, epsilon, log10_n_tests : float
         The detector's settings, and the number of tests that each NFA accounts for.
@@ -40,6 +42,7 @@ class Segments(Result):
     n_aligned: Array
     n_owned: Array
     n_owned_aligned: Array
+    contrast: Array
     image_shape: tuple[int, int]
     scale: float
     tolerance: float

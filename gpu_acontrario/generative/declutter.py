@@ -1,0 +1,104 @@
+"""Rebuild an image from its straight edges and its broad tones."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.backend.devices import compute
+from gpu_acontrario.backend.kernels import Array, f32, kernel, lanes, larger, smaller
+from gpu_acontrario.backend.protocol import Backend, Device
+from gpu_acontrario.core import options
+from gpu_acontrario.core.image import as_image
+from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.generative import poisson
+from gpu_acontrario.generative.sketch import Sketch, cell_means, sketch_of
+from gpu_acontrario.generative.strokes import source_of, strokes_of
+from gpu_acontrario.segments.detect import plan_detection
+
+_DRIFT_CELLS = 8  # longer drifts are the tones' business, and would cost the solver its precision
+
+
+def declutter(
+    image: ArrayLike, *, cell: int = 16, device: Device | None = None, **detector: Any
+) -> Array:
+    """Keep the straight structure and the broad tones of an image; drop foliage, grass and noise.
+
+    The result is rebuilt from the segments, their contrasts and a coarse image of tones alone.
+    Nothing in it is random.
+
+    Parameters
+    ----------
+    image : array of shape (h, w) or (h, w, channels)
+        As for `detect_segments`. No-data is filled with the tones around it.
+    cell : int
+        Side of the squares whose mean tone is kept, from 2 to 1024 pixels.
+    device : {"auto", "cpu", "cuda"}, optional
+        Where to compute. Results agree to within 1e-4.
+    **detector
+        Options of `detect_segments`. A larger `min_length` or a smaller `epsilon` keeps less.
+
+    Returns
+    -------
+    float32 array of shape (h, w), or (h, w, 3) for a colour image
+        In [0, 1], in the tones of `image`, and where it lives.
+
+    Examples
+    --------
+    >>> square = np.pad(np.full((64, 64), 100), 32) + 50
+    >>> noisy = (square + np.random.default_rng(0).normal(0, 8, square.shape)).astype(np.uint8)
+    >>> print(np.std(255 * declutter(noisy)[40:88, 40:88]) < 1)
+    True
+    """
+    cell = options.integer("cell", cell, 2, 1024)
+    picture = as_image(image, detector.get("mask"), detector.get("value_range"))
+    detection = plan_detection(image, **detector)
+
+    def job(backend: Backend) -> Array:
+        found = detection.run(backend)
+        return render_sketch(
+            backend, sketch_of(backend, picture, found.endpoints, found.width, cell)
+        )
+
+    return compute(job, device, like=detection.like)
+
+
+def render_sketch(backend: Backend, sketch: Sketch) -> Array:
+    """Solve for the steps, then add what each cell lacks of its tone, smoothly interpolated.
+
+    Pulling the steps towards the blurred tones instead would put a halo along every edge.
+    """
+    progress_log.info("reconstructing")
+    xp, (height, width), cell = backend.xp, sketch.shape, sketch.cell
+    strokes, channels = strokes_of(backend, sketch), len(sketch.tones)
+    rows, columns = (tuple(map(backend.asarray, _spline(size, cell))) for size in sketch.shape)
+    image = xp.empty((height, width, channels), np.float32)
+    for channel in range(channels):
+        source = source_of(backend, strokes, channel, sketch.shape)
+        steps = poisson.solve(backend, source, "mirror", (_DRIFT_CELLS * max(cell, 16)) ** -2.0)
+        lacking = sketch.tones[channel] - cell_means(backend, steps, cell, clip=False)
+        widened = sum(lacking.take(cells, axis=1) * w for cells, w in zip(*columns, strict=True))
+        backend.launch(_add_tones, height, steps, widened, *rows, channel, image)
+    return image if channels > 1 else image.reshape(height, width)
+
+
+def _spline(size: int, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's three cells and their weights in a quadratic B-spline, which cannot ring."""
+    own, offset = np.divmod(np.arange(size), cell)
+    t = (offset + 0.5) / cell
+    weights = np.array([(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t**2 / 2], np.float32)
+    return np.clip([own - 1, own, own + 1], 0, own[-1]), weights
+
+
+@kernel(crew="team", grain=16)
+def _add_tones(
+    y: int, steps: Array, tones: Array, cells: Array, weights: Array, channel: int, image: Array
+) -> None:
+    above, own, below = tones[cells[0, y]], tones[cells[1, y]], tones[cells[2, y]]
+    a, b, c = weights[0, y], weights[1, y], weights[2, y]
+    row, out = steps[y], image[y]
+    for x in lanes(len(row)):
+        row[x] = (row[x] + (a * above[x] + b * own[x] + c * below[x])) * f32(1 / 255)
+        row[x] = smaller(larger(row[x], f32(0)), f32(1))
+    for x in lanes(len(row)):
+        out[x, channel] = row[x]
