@@ -1,10 +1,11 @@
 """Groups of options that several commands share."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -43,13 +44,26 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def _panel(title: str) -> Callable[..., Any]:
+@contextlib.contextmanager
+def as_flags(names: Collection[str]) -> Iterator[None]:
+    """Restate the library's refusal of one of these options as a usage error."""
+    try:
+        yield
+    except ValueError as error:
+        name, _, rest = str(error).partition(" ")
+        if name in names:
+            raise UsageError(f"--{name.replace('_', '-')} {rest}") from error
+        raise
+
+
+def panel(title: str) -> Callable[..., Any]:
+    """Give a maker of options that the help lists under this title."""
     return lambda help, *flags, **more: typer.Option(
         *flags, help=help, rich_help_panel=title, **more
     )
 
 
-_files, _image, _detector, _machine = map(_panel, ["Files", "Image", "Detector", "Running"])
+_files, _image, _detector, _machine = map(panel, ["Files", "Image", "Detector", "Running"])
 
 
 @dataclass(frozen=True)
@@ -150,13 +164,8 @@ class Detector:
         settings = {**vars(self), "value_range": reading.value_range}
         if (tile := settings.pop("tile")) is not None:
             settings["tile"] = tile or None
-        try:
+        with as_flags(settings):
             return ac.detect_segments(image, mask=reading.usable, device=running.device, **settings)
-        except ValueError as error:
-            name, _, rest = str(error).partition(" ")
-            if name in settings:
-                raise UsageError(f"--{name.replace('_', '-')} {rest}") from error
-            raise
 
 
 Seed = Annotated[

@@ -51,7 +51,7 @@ def run(
             typer.echo(outcome.encode(plan.printed), nl=False)
         _report(tasks[0], outcome)
         names = ", ".join(map(str, tasks[0].targets))
-        message = names and f"Wrote {names}: {outcome.summary}. {note}"
+        message = f"Wrote {names}: {outcome.summary}. {note}" if names else note
     if tally.failed or (message and not running.quiet):
         console.say(message)
     if tally.failed:

@@ -4,3 +4,4 @@ COLOR_IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".ppm
 WRITTEN_IMAGES = (*COLOR_IMAGES, ".pgm")
 READ_IMAGES = (*WRITTEN_IMAGES, ".gif", ".pbm", ".pnm", ".jfif", ".apng")
 RESULTS = (".csv", ".json", ".svg")
+TABLES = (".csv", ".tsv", ".txt", ".dat")

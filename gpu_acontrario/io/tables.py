@@ -16,15 +16,15 @@ def fill(row: str, table: np.ndarray, separator: str = "") -> str:
     return separator.join([row] * len(table)) % tuple(table.ravel().tolist())
 
 
-def as_csv(columns: Columns) -> str:
+def as_csv(columns: Columns, number: str = NUMBER) -> str:
     """Give a header and a line for each row."""
-    row = ",".join([NUMBER] * len(columns)) + "\n"
+    row = ",".join([number] * len(columns)) + "\n"
     return ",".join(columns) + "\n" + fill(row, np.column_stack(list(columns.values())))
 
 
-def as_json(context: Mapping[str, Any], key: str, columns: Columns) -> str:
+def as_json(context: Mapping[str, Any], key: str, columns: Columns, number: str = NUMBER) -> str:
     """Give an object that holds `context` and, under `key`, an object for each row."""
     members = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in context.items())
-    row = "\n    {" + ", ".join(f'"{name}": {NUMBER}' for name in columns) + "}"
+    row = "\n    {" + ", ".join(f'"{name}": {number}' for name in columns) + "}"
     rows = fill(row, np.column_stack(list(columns.values())), ",")
     return f'{{\n{members}  "{key}": [{rows}\n  ]\n}}\n'

@@ -6,13 +6,16 @@ from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.core import look
+from gpu_acontrario.core.image import as_array
 from gpu_acontrario.plot.draw import segment_lines
+from gpu_acontrario.points.result import Clusters
 from gpu_acontrario.segments.result import Segments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.collections import LineCollection
+    from matplotlib.collections import LineCollection, PolyCollection
 
+_INK = f"#{bytes(look.INK).hex()}"
 _COLORINGS = {"array", "color", "colors", "ec", "edgecolor", "edgecolors"}
 
 
@@ -49,7 +52,7 @@ def plot_segments(
     from matplotlib.collections import LineCollection
 
     if not _COLORINGS & style.keys():
-        style["color"] = f"#{bytes(look.INK).hex()}"
+        style["color"] = _INK
     if "array" in style:
         style["array"] = cpu().asarray(style["array"])
     collection = LineCollection(list(lines), linewidths=1)
@@ -58,16 +61,71 @@ def plot_segments(
     return collection
 
 
+def plot_clusters(
+    clusters: Clusters, *, ax: "Axes | None" = None, points: ArrayLike | None = None, **style: Any
+) -> "PolyCollection":
+    """Draw the boxes of clusters on a Matplotlib axis.
+
+    Parameters
+    ----------
+    clusters : Clusters
+        On the host or on a GPU. A region given as a mask is drawn as its bounding box.
+    ax : Axes, optional
+        By default the current one. An empty axis is framed like the domain, with y upwards and
+        equal units. Any other keeps its view.
+    points : array of shape (n, 2), optional
+        Points to show above the boxes: those observed, or a sample of a law.
+    **style
+        For `matplotlib.collections.PolyCollection`, such as ``facecolor="none"``, or
+        ``array=-clusters.log10_nfa`` to colour by meaningfulness.
+
+    Returns
+    -------
+    PolyCollection
+        For a legend or a colour bar.
+
+    Raises
+    ------
+    ImportError
+        If Matplotlib is not installed.
+    """
+    if not isinstance(clusters, Clusters):
+        raise TypeError(f"clusters must be a Clusters result, got {type(clusters).__name__}.")
+    dots = None if points is None else cpu().asarray(as_array(points, "points"))
+    if dots is not None and dots.shape[1:] != (2,):
+        raise ValueError(f"points must have shape (n, 2), got {dots.shape}.")
+    ax = ax or _current_axes()
+    from matplotlib.collections import PolyCollection
+
+    if not ax.has_data():
+        ax.set(xlim=clusters.domain[::2], ylim=clusters.domain[1::2], aspect="equal")
+    corners = cpu().asarray(clusters.boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    collection = PolyCollection(
+        list(corners), edgecolor=_INK, facecolor=(_INK, 0.15), linewidth=0.8
+    )
+    if "array" in style:
+        style["array"] = cpu().asarray(style["array"])
+    collection.set(**style)
+    ax.add_collection(collection, autolim=False)
+    if dots is not None:
+        size = 4 if len(dots) <= 1000 else 1.5
+        ax.plot(*dots.T, "k.", markersize=size, markeredgewidth=0, scalex=False, scaley=False)
+    return collection
+
+
+def _current_axes() -> "Axes":
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError(
+            "Plotting needs Matplotlib, which comes with the plot extra: "
+            "pip install matplotlib. draw_segments and the command work without it."
+        ) from error
+    return pyplot.gca()
+
+
 def _image_axes(ax: "Axes | None", image: ArrayLike | None, shape: tuple[int, int]) -> "Axes":
-    if ax is None:
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError(
-                "Plotting needs Matplotlib, which comes with the plot extra: "
-                "pip install matplotlib. draw_segments works without it."
-            ) from error
-        ax = pyplot.gca()
+    ax = ax or _current_axes()
     if image is not None:
         ax.imshow(look.backdrop(image, shape), cmap="gray", vmin=0, vmax=255, origin="upper")
     elif not ax.has_data():

@@ -11,7 +11,9 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
 from gpu_acontrario.core.result import Result, columns
+from gpu_acontrario.plot.chart import Chart
 from gpu_acontrario.plot.draw import draw_lines, segment_lines
+from gpu_acontrario.points.result import Clusters
 from gpu_acontrario.segments.result import Segments
 
 SIDE = 640
@@ -29,6 +31,11 @@ def _(segments: Segments) -> np.ndarray:
     shape = look.fit(segments.image_shape, SIDE)
     zoom = np.divide(shape, segments.image_shape)[::-1]
     return draw_lines((segment_lines(segments) + 0.5) * zoom - 0.5, look.backdrop(None, shape))
+
+
+@thumbnail.register
+def _(clusters: Clusters) -> np.ndarray:
+    return Chart(clusters, title="Darker is more meaningful", side=SIDE).as_rgb()
 
 
 def as_html(result: Result) -> str:
