@@ -1,0 +1,32 @@
+"""The script that redraws the paper's figures."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command_line import save_box
+
+import gpu_acontrario as ac
+
+
+@pytest.fixture
+def gallery(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples")
+    return importlib.import_module("gallery")
+
+
+def test_the_gallery_draws_every_figure(gallery, tmp_path):
+    image = save_box(tmp_path / "$box^.png")
+    gallery.main([str(image), "-o", str(tmp_path / "out"), "--dpi", "30"])
+
+    pictures = {path.stem: ac.read_image(path) for path in (tmp_path / "out").iterdir()}
+    of_the_image = {f"1-$box^-{name}" for name in ("fields", "reconstructions", "detections")}
+    assert pictures.keys() == {"regions", "tails", "point-laws", *of_the_image}
+    assert all(picture.std() > 5 for picture in pictures.values())
+    assert ac.read_image(gallery.CAMERA).shape == (512, 512)
+
+
+def test_the_tails_at_the_observed_count_are_the_papers(gallery):
+    curves = dict(gallery.point_figures.figures(seed=3))["tails"].axes[0].lines[:3]
+    np.testing.assert_allclose([c.get_ydata()[12] for c in curves], [-9.33216779903, -2, -2])
