@@ -10,13 +10,18 @@ if TYPE_CHECKING:
     from gpu_acontrario.backend.devices import set_threads as set_threads
     from gpu_acontrario.core.field import OrientationField as OrientationField
     from gpu_acontrario.core.field import orientation_field as orientation_field
+    from gpu_acontrario.generative.codec import decode as decode
+    from gpu_acontrario.generative.codec import encode as encode
+    from gpu_acontrario.generative.declutter import declutter as declutter
     from gpu_acontrario.generative.generate import generate as generate
     from gpu_acontrario.generative.laws import OrientationLaw as OrientationLaw
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
+    from gpu_acontrario.io.points import read_points as read_points
     from gpu_acontrario.io.read import read_image as read_image
     from gpu_acontrario.io.segments import write_segments as write_segments
     from gpu_acontrario.io.write import write_image as write_image
+    from gpu_acontrario.plot.axes import plot_clusters as plot_clusters
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
@@ -41,17 +46,22 @@ _MODULES = {
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
     "compare_segments": "segments.compare",
+    "declutter": "generative.declutter",
+    "decode": "generative.codec",
     "detect_clusters": "points.detect",
     "detect_segments": "segments.detect",
     "draw_segments": "plot.draw",
+    "encode": "generative.codec",
     "generate": "generative.generate",
     "inverse_binomial_tail": "probability.tails",
     "log10_binomial_tail": "probability.tails",
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",
+    "plot_clusters": "plot.axes",
     "plot_segments": "plot.axes",
     "point_law": "points.laws",
     "read_image": "io.read",
+    "read_points": "io.points",
     "reconstruct": "generative.reconstruction",
     "score_rectangles": "segments.scores",
     "set_threads": "backend.devices",
