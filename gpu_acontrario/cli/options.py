@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -17,6 +17,8 @@ from gpu_acontrario.cli.console import UsageError, cause
 
 if TYPE_CHECKING:
     import numpy as np
+
+T = TypeVar("T")
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -159,13 +161,23 @@ class Detector:
         int | None, _detector("Side of the tiles grown in parallel. 0 is the published order.")
     ] = None
 
-    def detect(self, image: "np.ndarray", reading: Reading, running: Running) -> "ac.Segments":
-        """Call `detect_segments`, and restate its refusal of an option as a usage error."""
-        settings = {**vars(self), "value_range": reading.value_range}
+    def apply(
+        self,
+        function: Callable[..., T],
+        image: "np.ndarray",
+        reading: Reading,
+        running: Running,
+        **more: Any,
+    ) -> T:
+        """Call a function that takes these options. Its refusal of one becomes a usage error."""
+        settings = {**vars(self), "value_range": reading.value_range, **more}
         if (tile := settings.pop("tile")) is not None:
             settings["tile"] = tile or None
         with as_flags(settings):
-            return ac.detect_segments(image, mask=reading.usable, device=running.device, **settings)
+            return function(image, mask=reading.usable, device=running.device, **settings)
+
+    def detect(self, image: "np.ndarray", reading: Reading, running: Running) -> "ac.Segments":
+        return self.apply(ac.detect_segments, image, reading, running)
 
 
 Seed = Annotated[
