@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.laws import OrientationLaw as OrientationLaw
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
+    from gpu_acontrario.io.detections import write_detections as write_detections
+    from gpu_acontrario.io.detections import write_segments as write_segments
     from gpu_acontrario.io.points import read_points as read_points
     from gpu_acontrario.io.read import read_image as read_image
-    from gpu_acontrario.io.segments import write_segments as write_segments
     from gpu_acontrario.io.write import write_image as write_image
     from gpu_acontrario.plot.axes import plot_clusters as plot_clusters
+    from gpu_acontrario.plot.axes import plot_detections as plot_detections
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
+    from gpu_acontrario.plot.draw import draw_detections as draw_detections
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
     from gpu_acontrario.points.laws import PointLaw as PointLaw
@@ -50,6 +53,7 @@ _MODULES = {
     "decode": "generative.codec",
     "detect_clusters": "points.detect",
     "detect_segments": "segments.detect",
+    "draw_detections": "plot.draw",
     "draw_segments": "plot.draw",
     "encode": "generative.codec",
     "generate": "generative.generate",
@@ -58,6 +62,7 @@ _MODULES = {
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",
     "plot_clusters": "plot.axes",
+    "plot_detections": "plot.axes",
     "plot_segments": "plot.axes",
     "point_law": "points.laws",
     "read_image": "io.read",
@@ -65,8 +70,9 @@ _MODULES = {
     "reconstruct": "generative.reconstruction",
     "score_rectangles": "segments.scores",
     "set_threads": "backend.devices",
+    "write_detections": "io.detections",
     "write_image": "io.write",
-    "write_segments": "io.segments",
+    "write_segments": "io.detections",
 }
 __all__ = list(_MODULES)
 

@@ -16,6 +16,7 @@ from PIL import Image
 
 import gpu_acontrario as ac
 from gpu_acontrario.backend.devices import move
+from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result
 from gpu_acontrario.io import suffixes, write
 from gpu_acontrario.io.atomic import check_writable
@@ -105,7 +106,7 @@ def test_svg_shrinks_a_very_large_backdrop(tmp_path, found):
 
 
 def test_bad_arguments_are_named_and_write_nothing(tmp_path, found):
-    with pytest.raises(ValueError, match=r"a\.png.*draw_segments"):
+    with pytest.raises(ValueError, match=r"a\.png.*draw_detections"):
         ac.write_segments(tmp_path / "a.png", found)
     with pytest.raises(TypeError, match="segments must be"):
         ac.write_segments(tmp_path / "a.csv", found.endpoints)
@@ -238,6 +239,36 @@ def test_a_new_result_type_is_displayed_as_text():
 
     assert "Odd: &lt;script&gt; &amp; co" in page
     assert "<td>-12.5</td>" in page
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Paths(Detections):
+    curves: tuple
+    centre: np.ndarray
+    image_shape = 50, 80
+    epsilon = log10_n_tests = 1.0
+    _measures = ("centre",)
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_curves_of_any_length_are_written_and_drawn(tmp_path, ax, count):
+    points = [[[5, 5], [30, 5], [30, 40]], [[50, 10], [70, 10]]][:count]
+    centres = np.array([[1, 2], [np.nan, np.nan]])[:count]
+    paths = Paths(np.array([-9.0, -3])[:count], tuple(np.array(p, float) for p in points), centres)
+    for suffix in suffixes.RESULTS:
+        ac.write_detections(tmp_path / f"a{suffix}", paths)
+
+    rows = json.loads((tmp_path / "a.json").read_text())["paths"]
+    assert [row["points"] for row in rows] == points
+    assert [row["centre_y"] for row in rows] == [2, None][:count]
+    header, *lines = (tmp_path / "a.csv").read_text().splitlines()
+    assert header == "curve,x,y,centre_x,centre_y,log10_nfa"
+    assert lines[2:4] == ["0,30,40,1,2,-9", "1,50,10,nan,nan,-3"][:count]
+    assert len(ElementTree.parse(tmp_path / "a.svg").findall(".//{*}polyline")) == count
+    picture = ac.draw_detections(paths)
+    assert (redness(picture)[[5, 20, 10], [20, 30, 60]] > 100).tolist() == [count > 0] * 3
+    assert np.array_equal(embedded_picture(paths._repr_html_()), picture)
+    assert [line.tolist() for line in ac.plot_detections(paths, ax=ax).get_segments()] == points
 
 
 def test_results_on_a_gpu_give_the_same_outputs(tmp_path, found, cuda, ax):

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -176,8 +176,27 @@ class Detector:
         with as_flags(settings):
             return function(image, mask=reading.usable, device=running.device, **settings)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords for `detect_segments`."""
+        settings = dict(vars(self))
+        if (tile := settings.pop("tile")) is not None:
+            settings["tile"] = tile or None
+        return settings
+
     def detect(self, image: "np.ndarray", reading: Reading, running: Running) -> "ac.Segments":
-        return self.apply(ac.detect_segments, image, reading, running)
+        """Call `detect_segments`."""
+        return call_detector("segments", self.settings, image, reading, running)
+
+
+def call_detector(
+    name: str, settings: Mapping[str, Any], image: "np.ndarray", reading: Reading, running: Running
+) -> Any:
+    """Call ``detect_<name>``, and restate its refusal of an option as a usage error."""
+    detect = getattr(ac, f"detect_{name}")
+    settings = {**settings, "value_range": reading.value_range}
+    with as_flags(settings):
+        return detect(image, mask=reading.usable, device=running.device, **settings)
 
 
 Seed = Annotated[

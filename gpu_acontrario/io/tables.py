@@ -1,7 +1,7 @@
-"""Columns of finite numbers as CSV or JSON text."""
+"""Columns of numbers as CSV or JSON text."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,9 +22,21 @@ def as_csv(columns: Columns, number: str = NUMBER) -> str:
     return ",".join(columns) + "\n" + fill(row, np.column_stack(list(columns.values())))
 
 
-def as_json(context: Mapping[str, Any], key: str, columns: Columns, number: str = NUMBER) -> str:
-    """Give an object that holds `context` and, under `key`, an object for each row."""
+def as_json(
+    context: Mapping[str, Any],
+    key: str,
+    columns: Columns,
+    number: str = NUMBER,
+    curves: Sequence[np.ndarray] | None = None,
+) -> str:
+    """Give an object that holds `context` and, under `key`, an object for each row.
+
+    NaN becomes null. With `curves`, each row also gets its "points".
+    """
     members = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in context.items())
-    row = "\n    {" + ", ".join(f'"{name}": {number}' for name in columns) + "}"
-    rows = fill(row, np.column_stack(list(columns.values())), ",")
+    row = "\n    {" + ", ".join(f'"{name}": {number}' for name in columns)
+    row += "}" if curves is None else ', "points": [%%s]}'
+    rows = fill(row, np.column_stack(list(columns.values())), ",").replace(": nan", ": null")
+    if curves is not None:
+        rows %= tuple(fill(f"[{number}, {number}]", curve, ", ") for curve in curves)
     return f'{{\n{members}  "{key}": [{rows}\n  ]\n}}\n'

@@ -6,10 +6,9 @@ from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.core import look
+from gpu_acontrario.core.detections import Detections, on_host
 from gpu_acontrario.core.image import as_array
-from gpu_acontrario.plot.draw import segment_lines
 from gpu_acontrario.points.result import Clusters
-from gpu_acontrario.segments.result import Segments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,14 +18,14 @@ _INK = f"#{bytes(look.INK).hex()}"
 _COLORINGS = {"array", "color", "colors", "ec", "edgecolor", "edgecolors"}
 
 
-def plot_segments(
-    segments: Segments, *, ax: "Axes | None" = None, image: ArrayLike | None = None, **style: Any
+def plot_detections(
+    found: Detections, *, ax: "Axes | None" = None, image: ArrayLike | None = None, **style: Any
 ) -> "LineCollection":
-    """Draw segments on a Matplotlib axis, in the coordinates of `imshow`.
+    """Draw the result of any image detector on a Matplotlib axis, in the coordinates of `imshow`.
 
     Parameters
     ----------
-    segments : Segments
+    found : Segments, Alignments, Squares or curves
         On the host or on a GPU.
     ax : Axes, optional
         By default the current one. An empty axis is framed like the image, with y downwards.
@@ -35,7 +34,7 @@ def plot_segments(
         The image they were found in, to show behind them in faded grey.
     **style
         For `matplotlib.collections.LineCollection`, such as ``color="cyan"``, or
-        ``array=-segments.log10_nfa`` to colour by meaningfulness.
+        ``array=-found.log10_nfa`` to colour by meaningfulness.
 
     Returns
     -------
@@ -47,18 +46,25 @@ def plot_segments(
     ImportError
         If Matplotlib is not installed.
     """
-    lines = segment_lines(segments)
-    ax = _image_axes(ax, image, segments.image_shape)
+    found = on_host(found)
+    ax = _image_axes(ax, image, found.image_shape)
     from matplotlib.collections import LineCollection
 
     if not _COLORINGS & style.keys():
         style["color"] = _INK
     if "array" in style:
         style["array"] = cpu().asarray(style["array"])
-    collection = LineCollection(list(lines), linewidths=1)
+    collection = LineCollection(list(found.curves), linewidths=1)
     collection.set(**style)
     ax.add_collection(collection, autolim=False)
     return collection
+
+
+def plot_segments(
+    segments: Detections, *, ax: "Axes | None" = None, image: ArrayLike | None = None, **style: Any
+) -> "LineCollection":
+    """Draw segments on a Matplotlib axis, as `plot_detections` does."""
+    return plot_detections(on_host(segments, "segments"), ax=ax, image=image, **style)
 
 
 def plot_clusters(
@@ -119,7 +125,7 @@ def _current_axes() -> "Axes":
     except ImportError as error:
         raise ImportError(
             "Plotting needs Matplotlib, which comes with the plot extra: "
-            "pip install matplotlib. draw_segments and the command work without it."
+            "pip install matplotlib. draw_detections and the command work without it."
         ) from error
     return pyplot.gca()
 

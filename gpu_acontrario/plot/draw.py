@@ -1,30 +1,30 @@
 """Draw results into RGB arrays."""
 
+import itertools
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.core import look, options
-from gpu_acontrario.segments.result import Segments
+from gpu_acontrario.core.detections import Detections, joined, on_host
 
 _FRACTION_BITS = 4  # OpenCV takes fixed-point coordinates
 
 
-def draw_segments(
-    segments: Segments,
+def draw_detections(
+    found: Detections,
     image: ArrayLike | None = None,
     *,
     color: tuple[int, int, int] = look.INK,
     thickness: int | None = None,
 ) -> np.ndarray:
-    """Draw segments over their image.
+    """Draw the result of any image detector over its image.
 
     Parameters
     ----------
-    segments : Segments
+    found : Segments, Alignments, Squares or curves
         On the host or on a GPU.
     image : array, optional
         The image they were found in, of any type that `detect_segments` takes. It is shown in
@@ -44,30 +44,40 @@ def draw_segments(
     >>> from gpu_acontrario import detect_segments
     >>> square = np.zeros((128, 128), np.uint8)
     >>> square[32:96, 32:96] = 255
-    >>> draw_segments(detect_segments(square), square).shape
+    >>> draw_detections(detect_segments(square), square).shape
     (128, 128, 3)
     """
-    lines = segment_lines(segments)
+    found = on_host(found)
     if np.shape(color) != (3,):
         raise ValueError(f"color must be (red, green, blue), got {color!r}.")
     ink = [options.integer("each part of color", part, 0, 255) for part in color]
     if thickness is None:
-        thickness = min(round(look.line_width(segments.image_shape)), 1000)
+        thickness = min(round(look.line_width(found.image_shape)), 1000)
     thickness = options.integer("thickness", thickness, 1, 1000)
-    return draw_lines(lines, look.backdrop(image, segments.image_shape), ink, thickness)
+    return draw_lines(found.curves, look.backdrop(image, found.image_shape), ink, thickness)
 
 
-def segment_lines(segments: Segments) -> np.ndarray:
-    """Give end points on the host, of shape (m, 2, 2)."""
-    if not isinstance(segments, Segments):
-        raise TypeError(f"segments must be a Segments result, got {type(segments).__name__}.")
-    return cpu().asarray(segments.endpoints).reshape(-1, 2, 2)
+def draw_segments(
+    segments: Detections,
+    image: ArrayLike | None = None,
+    *,
+    color: tuple[int, int, int] = look.INK,
+    thickness: int | None = None,
+) -> np.ndarray:
+    """Draw segments over their image, as `draw_detections` does."""
+    return draw_detections(on_host(segments, "segments"), image, color=color, thickness=thickness)
 
 
 def draw_lines(
-    lines: np.ndarray, grey: np.ndarray, ink: Sequence[int] = look.INK, thickness: int = 1
+    curves: Sequence[np.ndarray],
+    grey: np.ndarray,
+    ink: Sequence[int] = look.INK,
+    thickness: int = 1,
+    zoom: ArrayLike = 1.0,
 ) -> np.ndarray:
-    """Draw polylines of shape (m, points, 2) on an RGB copy of `grey`."""
+    """Draw polylines on an RGB copy of `grey`, which is `zoom` times the size of their image."""
     canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-    points = list(np.rint(lines * 2**_FRACTION_BITS).astype(np.int32))
-    return cv2.polylines(canvas, points, False, ink, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    points, sizes = joined(curves)
+    points = np.rint((np.multiply(points + 0.5, zoom) - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
+    lines = [points[a:b] for a, b in itertools.pairwise([0, *sizes.cumsum().tolist()])]
+    return cv2.polylines(canvas, lines, False, ink, thickness, cv2.LINE_AA, _FRACTION_BITS)

@@ -10,11 +10,11 @@ import numpy as np
 
 from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
+from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result, columns
 from gpu_acontrario.plot.chart import Chart
-from gpu_acontrario.plot.draw import draw_lines, segment_lines
+from gpu_acontrario.plot.draw import draw_lines
 from gpu_acontrario.points.result import Clusters
-from gpu_acontrario.segments.result import Segments
 
 SIDE = 640
 _ROWS = 5
@@ -27,10 +27,10 @@ def thumbnail(result: Result) -> np.ndarray | None:
 
 
 @thumbnail.register
-def _(segments: Segments) -> np.ndarray:
-    shape = look.fit(segments.image_shape, SIDE)
-    zoom = np.divide(shape, segments.image_shape)[::-1]
-    return draw_lines((segment_lines(segments) + 0.5) * zoom - 0.5, look.backdrop(None, shape))
+def _(found: Detections) -> np.ndarray:
+    shape = look.fit(found.image_shape, SIDE)
+    zoom = np.divide(shape, found.image_shape)[::-1]
+    return draw_lines(found.curves, look.backdrop(None, shape), zoom=zoom)
 
 
 @thumbnail.register

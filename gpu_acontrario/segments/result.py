@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from gpu_acontrario.backend.devices import home
 from gpu_acontrario.backend.kernels import Array
-from gpu_acontrario.core.result import Result
+from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.segments.ownership import share_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Segments(Result):
+class Segments(Detections):
     """Line segments, most meaningful first. Slice or mask it to select some.
 
     Attributes
@@ -49,6 +49,14 @@ class Segments(Result):
     epsilon: float
     log10_n_tests: float
 
+    _measures = "width", "precision"
+    _settings = "scale", "tolerance"
+
+    @property
+    def curves(self) -> Array:
+        """(m, 2, 2): the end points as polylines."""
+        return self.endpoints.reshape(-1, 2, 2)
+
     @property
     def length(self) -> Array:
         """(m,) distances between the end points, in pixels."""
@@ -73,7 +81,3 @@ class Segments(Result):
     def _steps(self) -> tuple[Array, Array]:
         ends = self.endpoints
         return ends[:, 2] - ends[:, 0], ends[:, 3] - ends[:, 1]
-
-    def __repr__(self) -> str:
-        height, width = self.image_shape
-        return f"<Segments: {len(self)} in a {width} x {height} image, epsilon {self.epsilon:g}>"

@@ -1,0 +1,94 @@
+"""Write what an image detector found as CSV, JSON or SVG."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.core.detections import Detections, joined, on_host
+from gpu_acontrario.io import suffixes, svg, tables
+from gpu_acontrario.io.atomic import write_whole
+
+_PLACES = {"endpoints": ("x1", "y1", "x2", "y2"), "boxes": ("x_min", "y_min", "x_max", "y_max")}
+
+
+def write_detections(
+    path: str | os.PathLike[str], found: Detections, *, image: ArrayLike | None = None
+) -> None:
+    """Write the result of any image detector to a file, whole or not at all.
+
+    Parameters
+    ----------
+    path : path-like
+        Its extension, in any case, gives the format: .csv, .json or .svg. The tables hold each
+        detection's place, its measures and its log10_nfa, to nine significant digits.
+    found : Segments, Alignments, Squares or curves
+        On the host or on a GPU.
+    image : array, optional
+        The image they were found in. An SVG shows it, faded, behind them; tables ignore it.
+
+    Raises
+    ------
+    ValueError
+        If the extension is unknown, or `image` has another shape than the detector's image.
+    OSError
+        If the file cannot be written.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in suffixes.RESULTS:
+        raise ValueError(
+            f"Cannot write {os.fspath(path)!r}: the extension must be .csv, .json or .svg. "
+            "For a picture, call write_image(path, draw_detections(found, image))."
+        )
+    write_whole(path, encode_detections(found, suffix, image))
+
+
+def write_segments(
+    path: str | os.PathLike[str], segments: Detections, *, image: ArrayLike | None = None
+) -> None:
+    """Write segments to a file, as `write_detections` does."""
+    write_detections(path, on_host(segments, "segments"), image=image)
+
+
+def encode_detections(found: Detections, suffix: str, image: Any = None) -> bytes:
+    """Give the content of a ".csv", ".json" or ".svg" file."""
+    found = on_host(found)
+    if suffix == ".svg":
+        return svg.as_svg(svg.polylines(found.curves), found.image_shape, image).encode()
+    place = _place(found)
+    columns = place | _measures(found)
+    if suffix == ".csv":
+        return tables.as_csv(columns if place else _by_point(found, columns)).encode()
+    height, width = found.image_shape
+    context = {"image": {"width": width, "height": height}}
+    context |= {n: getattr(found, n) for n in (*found._settings, "epsilon", "log10_n_tests")}
+    key, curves = type(found).__name__.lower(), None if place else found.curves
+    return tables.as_json(context, key, columns, curves=curves).encode()
+
+
+def _place(found: Detections) -> dict[str, np.ndarray]:
+    """The four numbers that place a line or a box. A curve has none."""
+    for array, names in _PLACES.items():
+        if hasattr(found, array):
+            return dict(zip(names, getattr(found, array).T, strict=True))
+    return {}
+
+
+def _measures(found: Detections) -> dict[str, np.ndarray]:
+    columns = {}
+    for name in (*found._measures, "log10_nfa"):
+        array = getattr(found, name)
+        if array.ndim == 1:
+            columns[name] = array
+        else:
+            columns[f"{name}_x"], columns[f"{name}_y"] = array.T
+    return columns
+
+
+def _by_point(found: Detections, columns: tables.Columns) -> tables.Columns:
+    """A row for each point, with its curve's number and measures."""
+    points, sizes = joined(found.curves)
+    where = {"curve": np.arange(len(sizes)).repeat(sizes), "x": points[:, 0], "y": points[:, 1]}
+    return where | {name: column.repeat(sizes) for name, column in columns.items()}
