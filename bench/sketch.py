@@ -1,24 +1,15 @@
 """`declutter`, and the codec beside AVIF, WebP and JPEG at the same size."""
 
 import functools
-from collections.abc import Callable
+import io
 
 import cv2
-import imagecodecs
 import numpy as np
 from common import data, milliseconds, opencv_lsd, photographs, show
+from PIL import Image
 from scipy import ndimage
 
 import gpu_acontrario as ac
-
-CODECS = {
-    "AVIF": (lambda a, q: imagecodecs.avif_encode(a, q, speed=6), imagecodecs.avif_decode),
-    "WebP": (
-        lambda a, q: imagecodecs.webp_encode(np.dstack([a] * 3), q, lossless=False),
-        imagecodecs.webp_decode,
-    ),
-    "JPEG": (lambda a, q: imagecodecs.jpeg8_encode(a, q, optimize=True), imagecodecs.jpeg8_decode),
-}
 
 
 def to_bytes(image: np.ndarray) -> np.ndarray:
@@ -41,20 +32,20 @@ def texture_left(image: np.ndarray) -> float:
     return after / before
 
 
-def at_size(image: np.ndarray, size: int, write: Callable, read: Callable) -> tuple[float, ...]:
+def at_size(image: np.ndarray, size: int, codec: str) -> tuple[float, ...]:
     """The best F that fits in `size`, over reductions of the image; with its PSNR and bytes."""
     results = []
-    for factor in 1, 1.5, 2, 3, 4:
+    for factor in 1, 1.5, 2, 3, 4, 6:
         small = cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-        low, high, best = 0, 100, None
+        low, high, best = -1, 100, None
         while high - low > 1:
-            middle = (low + high) // 2
-            file = write(small, middle)
-            low, high, best = (middle, high, file) if len(file) <= size else (low, middle, best)
+            middle, file = (low + high) // 2, io.BytesIO()
+            Image.fromarray(small).save(file, codec, quality=middle, optimize=True)
+            low, high, best = (middle, high, file) if file.tell() <= size else (low, middle, best)
         if best:
-            grey = np.atleast_3d(read(best))[:, :, 0]
+            grey = np.asarray(Image.open(best).convert("L"))
             new = cv2.resize(grey, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
-            results.append((*fidelity(new, image), len(best)))
+            results.append((*fidelity(new, image), len(best.getvalue())))
     return max(results)
 
 
@@ -90,8 +81,8 @@ def main() -> None:
     colours = [ac.read_image(path, color=True) for path in sorted(data("york").glob("*.jpg"))]
     rows = [row(f"quality {q}", [ours(a, q) for a in york]) for q in (1, 3, 5, 7, 9)]
     rows.append(row("quality 5, colour", [ours(a) for a in colours]))
-    for name, codec in CODECS.items():
-        rows.append(row(name, [at_size(a, len(ac.encode(a)), *codec) for a in york]))
+    for codec in "AVIF", "WebP", "JPEG":
+        rows.append(row(codec, [at_size(a, len(ac.encode(a)), codec) for a in york]))
     show("The codec on york; the others at the size of quality 5", ["", "Bytes", "F", "PSNR"], rows)
 
 
