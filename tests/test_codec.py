@@ -46,13 +46,15 @@ def test_the_file_is_as_the_manual_says():
     t = np.array([integers(pieces) * steps[min(i, 1)] / 4 for i in range(3)])
     tones = np.array([integers(rows * columns).reshape(rows, columns) for _ in range(3)])
     assert next(planes, None) is None
-    y, x = np.divmod(gaps.cumsum(), 4 * (width - 1) // position + 2)
+    y, x = np.divmod(gaps.cumsum(), 4 * width // position + 1)
     tones[:, :, 0] = tones[:, :, 0].cumsum(axis=1)
     tones = tones.cumsum(axis=2) * np.reshape([steps[2], steps[3], steps[3]], (3, 1, 1)) / 4
     rgb = np.array([[1, 1, -1], [1, 0, 1], [1, -1, -1]])
 
     sketch = read_sketch(VERSION_1)
-    np.testing.assert_array_equal(sketch.endpoints, np.c_[x, y, x + dx, y + dy] * position / 4)
+    np.testing.assert_array_equal(
+        sketch.endpoints, np.c_[x, y, x + dx, y + dy] * position / 4 - 0.5
+    )
     np.testing.assert_allclose(sketch.width, 2.5 * 2 ** (widths / 2))
     np.testing.assert_allclose(sketch.contrast, (rgb @ (4 * t + t * abs(t) / 4)).clip(-255, 255))
     np.testing.assert_allclose(sketch.tones, np.tensordot(rgb, tones, 1).clip(-255, 255))
@@ -71,6 +73,17 @@ def test_decoding_keeps_the_segments():
     assert np.std(new - 255 * ac.declutter(camera())) < 10
 
 
+def test_edges_between_pixels_stay_where_they_are():
+    image = square() // 2 + 50
+    assert abs(255 * ac.decode(ac.encode(image)) - image)[64].max() < 40  # of a step of 127
+
+
+def test_max_pixels_is_the_largest_image_that_is_decoded():
+    assert ac.decode(VERSION_1, max_pixels=160 * 180).shape == (160, 180, 3)
+    with pytest.raises(ValueError, match="max_pixels"):
+        ac.decode(VERSION_1, max_pixels=160 * 180 - 1)
+
+
 def test_every_truncation_is_named():
     for size in range(1, len(VERSION_1)):
         with pytest.raises(ValueError, match="truncated"):
@@ -81,7 +94,7 @@ def test_every_flipped_bit_is_refused():
     for bit in range(8 * len(VERSION_1)):
         data = bytearray(VERSION_1)
         data[bit // 8] ^= 1 << bit % 8
-        with pytest.raises(ValueError, match="checksum" if bit >= 8 * 17 else "sketch"):
+        with pytest.raises(ValueError, match="checksum" if bit >= 8 * 9 else "sketch"):
             ac.decode(data)
 
 
@@ -97,7 +110,8 @@ def with_size(height, width):
         (b"\x89ACS\x02", "version 2.*Upgrade"),
         (VERSION_1 + b"\n", "checksum"),
         (with_size(2**32 - 1, 2**32 - 1), r"limit of 2\*\*30"),
-        (with_size(30_000, 30_000), "not of the size that its header claims"),
+        (with_size(30_000, 30_000), "30000 x 30000 pixels, and max_pixels"),
+        (with_size(9_000, 9_000), "not of the size that its header claims"),
         (with_size(0, 5), "no pixels"),
         ("photo.acs", "read_bytes"),
     ],
@@ -160,7 +174,7 @@ def test_fuzzed_bytes_behind_a_right_checksum(changes):
     )
 )
 def test_fuzzed_numbers_in_a_sound_container(changes):
-    header, lists = container.unpack(VERSION_1)
+    header, lists = container.unpack(VERSION_1, 2**20)
     for which, position, value in changes:
         lists[which][position % len(lists[which])] = value
     decodes_or_is_refused(container.pack(header, lists))

@@ -55,6 +55,38 @@ def test_a_faint_picture_keeps_its_tones_in_any_type(form):
     np.testing.assert_allclose(ac.declutter(form(faint))[64, [10, 64]] * 255, [50, 113], atol=1)
 
 
+@pytest.mark.parametrize(
+    "form", [lambda a: 29000 + 2 * a.astype(np.uint16), lambda a: 36 + a / 127]
+)
+def test_measurements_in_a_narrow_range_are_stretched(form):
+    np.testing.assert_allclose(ac.declutter(form(square()))[64, [10, 64]], [0, 1], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("value", "tone"),
+    [
+        (1.0, 1),
+        (0.4, 0.4),
+        (51.0, 0.2),
+        (np.uint16(13107), 0.2),
+        (np.uint8([51, 51, 51, 255]), 0.2),
+    ],
+)
+def test_a_constant_image_keeps_its_tone(value, tone):
+    np.testing.assert_allclose(ac.declutter(np.tile(value, (20, 20, 1))), tone, atol=1e-3)
+
+
+def test_a_thin_line_runs_through_the_border():
+    image = np.full((100, 100), 200, np.uint8)
+    image[:, 48:53] = 50
+    assert (255 * ac.declutter(image))[[0, -1], 50].max() < 65
+
+
+def test_a_wide_slope_is_not_measured_beyond_the_next_edge():
+    image = np.tile(np.arange(0, 240, 8, dtype=np.uint8), (200, 5))
+    assert (ac.detect_segments(image).contrast > 100).all()
+
+
 def test_no_data_is_filled_with_the_tones_around_it():
     image = np.full((200, 200), 0.8)
     image[:20], image[60:170, 50:190] = 0.1, np.nan

@@ -101,6 +101,20 @@ def test_a_wide_border_of_fill_values_does_not_hide_the_picture(gain, offset, fi
     assert ac.compare_segments(found, ac.detect_segments(camera())).recall > 0.93
 
 
+@pytest.mark.parametrize("fills", [(-9999,), (65535,), (-9999, -32768), (-9999, 1e20)])
+@pytest.mark.parametrize("picture", [camera()[:128, 150:278] / 255, square() / 255])
+def test_fills_do_not_hide_a_drawing_nor_each_other(picture, fills):
+    image = np.hstack([picture, *(np.full((128, 40), fill) for fill in fills)])
+    assert ac.compare_segments(ac.detect_segments(image), ac.detect_segments(picture)).recall > 0.9
+
+
+@pytest.mark.parametrize("form", ["float 0..1", "float32 0..255", "uint16"])
+def test_black_and_white_shapes_are_not_taken_for_fills(form):
+    image = np.linspace(50, 80, 300).round().astype(np.uint8) + np.zeros((200, 1), np.uint8)
+    image[20:80, 20:120], image[110:180, 150:280] = 0, 255
+    assert agreement(FORMS[form](image), image) >= 0.99
+
+
 @pytest.mark.parametrize("divisor", [3, 5, 6, 7, 9])
 def test_a_picture_of_few_levels(divisor):
     assert agreement(camera().astype(np.uint16) // divisor + 1000) > 0.8
@@ -136,6 +150,12 @@ def test_dead_pixels_do_not_break_the_segments(device):
     clean = camera()[60:260, 150:350]
     dead = np.random.default_rng(0).random(clean.shape) < 0.02
     assert agreement(np.where(dead, np.nan, clean), clean, device=device) > 0.9
+
+
+def test_dead_rows_do_not_break_the_segments():
+    image = camera().astype(np.float32)
+    image[::7] = np.nan
+    assert agreement(image) > 0.85
 
 
 def test_value_range_overrides_the_rule():

@@ -11,7 +11,7 @@ import numpy as np
 from gpu_acontrario.backend.devices import adopt, home
 from gpu_acontrario.backend.kernels import Array, f32, helper, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.core.levels import Levels, given_levels, guess_levels, viewing_levels
+from gpu_acontrario.core.levels import Levels, given_levels, guess_levels
 
 MAX_PIXELS = 2**30  # a pixel's position, with margins, must fit 31 bits
 _BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
@@ -89,7 +89,7 @@ class Image:
         pixels, levels = backend.asarray(self.pixels), self.levels
         usable = None if self.usable is None else backend.asarray(self.usable)
         if levels is None and pixels.dtype != np.uint8:
-            levels = viewing_levels(guess_levels(backend, pixels, usable), pixels.dtype)
+            levels = guess_levels(backend, pixels, usable, viewing=True)
         for channel in range(pixels.shape[2]):
             yield Image(pixels[:, :, channel : channel + 1], usable, levels).grey(backend)
 
@@ -127,11 +127,12 @@ def _channels_last(array: Array) -> Array:
 
 
 def _is_in_alpha(pixels: Array) -> bool:
-    """Whether an image has an alpha channel and one colour everywhere, as ink on a clear sheet."""
+    """Whether alpha varies and the colour does not, as with ink on a clear sheet."""
     if pixels.ndim != 3 or pixels.shape[2] not in (2, 4):
         return False
-    colour = pixels[:, :, :-1]
-    return all((colour[::step, ::step] == colour[0, 0]).all() for step in (64, 1))
+    colour, alpha = pixels[:, :, :-1], pixels[:, :, -1]
+    plain = all((colour[::step, ::step] == colour[0, 0]).all() for step in (64, 1))
+    return plain and bool((alpha != alpha[0, 0]).any())
 
 
 def _ink(pixels: Array) -> Array:
@@ -178,17 +179,21 @@ def _to_grey(block: int, pixels: Array, levels: Levels, grey: Array) -> None:
 
 @helper
 def _from_neighbours(grey: Array, y: int, x: int) -> float:
+    """Average the pairs of opposite neighbours that are both known."""
+    height, width = grey.shape
     total, known = f32(0), 0
-    for row in range(max(y - 1, 0), min(y + 2, grey.shape[0])):
-        for column in range(max(x - 1, 0), min(x + 2, grey.shape[1])):
-            if abs(grey[u64(row), u64(column)]) < f32(math.inf):
-                total, known = total + grey[u64(row), u64(column)], known + 1
-    return total / f32(known) if known >= 7 else f32(math.nan)
+    for direction in range(4):
+        dy, dx = (1, direction - 1) if direction < 3 else (0, 1)
+        if dy <= y < height - dy and abs(dx) <= x < width - abs(dx):
+            pair = grey[u64(y - dy), u64(x - dx)] + grey[u64(y + dy), u64(x + dx)]
+            if abs(pair) < f32(math.inf):
+                total, known = total + pair, known + 2
+    return total / f32(known) if known else f32(math.nan)
 
 
 @kernel(crew="team", grain=16)
 def _fill_dead_pixels(y: int, holed: Array, grey: Array) -> None:
-    """Fill no-data of one or two pixels. Blurring would widen each into a hole of some forty."""
+    """Fill no-data that is one pixel thin. Blurring would widen it to seven or eight."""
     for x in lanes(grey.shape[1]):
         level = holed[y, x]
         grey[y, x] = level if abs(level) < f32(math.inf) else _from_neighbours(holed, y, i64(x))

@@ -13,6 +13,8 @@ _FULL_SCALES = 1, 255, 4095, 65535
 _SAMPLE_SIZE = 10_000
 _LARGEST = 1e303  # sums of the sample must not overflow
 _PHOTOGRAPHIC = 16  # distinct values; with fewer, the lowest and the highest are the content
+_MOST_FILLS = 3
+_FAR = 50  # spans of half the values; further out lie fills such as -9999
 _NOISE_SPAN = 6  # mean differences of neighbours; white noise spans about 4, a picture 10 or more
 
 
@@ -33,29 +35,49 @@ def given_levels(value_range: Any) -> Levels:
     return Levels(black, 255 / (white - black))
 
 
-def guess_levels(backend: Backend, pixels: Array, usable: Array | None) -> Levels:
-    """Choose levels from the range of the content, which outliers and fill values do not move."""
+def guess_levels(
+    backend: Backend, pixels: Array, usable: Array | None, *, viewing: bool = False
+) -> Levels:
+    """Choose levels from the range of the content, which outliers and fill values do not move.
+
+    With `viewing`, a picture that is merely dim or faint in a usual range keeps its tones.
+    """
     pairs = _sample(backend, pixels, usable)
-    low, high = _bulk(pairs[0])
+    low, high = _percentiles(_without_fills(np.sort(pairs[0])))
     within = pairs[:, ((pairs >= low) & (pairs <= high)).all(axis=0)]
     if high - low <= _NOISE_SPAN * abs(np.diff(within, axis=0)).sum() / max(within.shape[1], 1):
         low, high = _with_sparse_content(backend, pixels, usable, low, high)
-    extent = np.ptp(pairs) if pairs.size else 0.0
-    for full in _FULL_SCALES:
-        wide = high - low >= full / 2 or (high - low >= full / 4 and extent >= full / 2)
-        if wide and low >= -0.05 * full and high <= 1.05 * full:
-            return Levels(0.0, 255 / full)
+    full = _full_scale(pairs, low, high) or (viewing and _usual_scale(pixels.dtype, low, high))
+    if full:
+        return Levels(0.0, 255 / full)
     rounding = float(np.finfo(pixels.dtype).eps) * abs(low) if pixels.dtype.kind == "f" else 0.0
     return Levels(low, 255 / max(high - low, 255 * rounding, 1e-300) if high > low else 1.0)
 
 
-def viewing_levels(guessed: Levels, dtype: np.dtype) -> Levels:
-    """Undo the stretching of a picture that is merely dim or faint in a usual range of its type."""
-    white = guessed.black + 255 / guessed.gain
+def _fits(low: float, high: float, full: int) -> bool:
+    return low >= -0.05 * full and high <= 1.05 * full
+
+
+def _full_scale(sample: np.ndarray, low: float, high: float) -> int | None:
+    """The usual range that the picture spans, its content being from `low` to `high`."""
+    span, extent = high - low, np.ptp(sample) if sample.size else 0.0
+    black, white = _percentiles(np.sort(sample[0]))
+    for full in _FULL_SCALES:
+        wide = span >= full / 2 or (span >= full / 4 and extent >= full / 2)
+        # Black or white shapes on a faint ground. In 16 bits, white alone is more likely a fill.
+        inked = span >= full / 12 and white - black >= full / 2 and _fits(black, white, full)
+        if _fits(low, high, full) and (wide or (inked and (full < 256 or black < low - span / 2))):
+            return full
+    return None
+
+
+def _usual_scale(dtype: np.dtype, low: float, high: float) -> int | None:
+    """The usual range of the type, if it shows the picture or there is only one tone to show."""
     for full in [65535] if dtype == np.uint16 else [1, 255]:
-        if guessed.black >= -0.05 * full and full / 8 <= white <= 1.05 * full:
-            return Levels(0.0, 255 / full)
-    return guessed
+        shows = high >= full / 8 and high - low >= full / 32
+        if _fits(low, high, full) and (shows or low == high):
+            return full
+    return None
 
 
 def _sample(backend: Backend, pixels: Array, usable: Array | None) -> np.ndarray:
@@ -71,11 +93,24 @@ def _sample(backend: Backend, pixels: Array, usable: Array | None) -> np.ndarray
     return pairs[:, (abs(pairs) < _LARGEST).all(axis=0)]
 
 
-def _bulk(values: np.ndarray) -> tuple[float, float]:
-    """The 1st and 99th percentiles, less the two extreme values: fills and saturation are those."""
-    values = np.sort(values)
-    if np.count_nonzero(np.diff(values)) >= _PHOTOGRAPHIC:
-        values = values[(values > values[0]) & (values < values[-1])]
+def _without_fills(values: np.ndarray) -> np.ndarray:
+    """Drop from sorted values those at the two ends that stand for no-data or saturation."""
+    distinct = np.unique(values)
+    if len(distinct) > _PHOTOGRAPHIC:
+        distinct = distinct[1:-1]
+    if len(distinct) > 2 and not _fits(distinct[0], distinct[-1], 255):
+        # The closest half of the distinct values is content, however many pixels are filled.
+        half = max(len(distinct) // 2, 2) - 1
+        first = (distinct[half:] - distinct[:-half]).argmin()
+        low, high = distinct[first], distinct[first + half]
+        reach = _FAR * (high - low)
+        near = (low - reach <= distinct) & (distinct <= high + reach)
+        distinct = distinct[near] if np.count_nonzero(~near) <= _MOST_FILLS else distinct
+    return values[(distinct[:1] <= values) & (values <= distinct[-1:])]
+
+
+def _percentiles(values: np.ndarray) -> tuple[float, float]:
+    """The 1st and the 99th, of sorted values."""
     trim = len(values) // 100
     return (float(values[trim]), float(values[-1 - trim])) if len(values) else (0.0, 0.0)
 

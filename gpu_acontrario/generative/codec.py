@@ -35,7 +35,8 @@ _QUALITIES = {
     8: (1, 12, 2, 2, 3, 6, 4),
     9: (1, 8, 1, 1, 2, 4, 3),
 }
-_MOST_INK = 64  # times the image's area: bounds the time that a file can ask for
+MAX_DECODED = 2**27
+_MOST_INK = 16  # times the image's area: bounds the time that a file can ask for
 
 
 def encode(
@@ -89,12 +90,14 @@ def encode(
     return container.pack(header, [*columns, *quantise_levels(header, sketch)])
 
 
-def decode(data: bytes, *, device: Device | None = None) -> Array:
+def decode(data: bytes, *, max_pixels: int = MAX_DECODED, device: Device | None = None) -> Array:
     """Rebuild an image from what `encode` gave.
 
     Parameters
     ----------
     data : bytes
+    max_pixels : int
+        Larger images are refused, as a file of a few kilobytes can describe a gigapixel.
     device : {"auto", "cpu", "cuda"}, optional
         Where to compute. Results agree to within 1e-4.
 
@@ -112,13 +115,17 @@ def decode(data: bytes, *, device: Device | None = None) -> Array:
         raise TypeError(
             f"data must be bytes, got {type(data).__name__}. Read a file with Path.read_bytes."
         )
-    sketch = read_sketch(bytes(data))
+    return draw_sketch(read_sketch(bytes(data), max_pixels), device)
+
+
+def draw_sketch(sketch: Sketch, device: Device | None) -> Array:
+    """Give the image of a sketch that is on the host."""
     return compute(lambda backend: render_sketch(backend, move(sketch, backend)), device, like=None)
 
 
-def read_sketch(data: bytes) -> Sketch:
+def read_sketch(data: bytes, max_pixels: int = MAX_DECODED) -> Sketch:
     """Check the bytes of a file, and give what they hold."""
-    header, lists = container.unpack(data)
+    header, lists = container.unpack(data, options.integer("max_pixels", max_pixels, 1, 2**62))
     columns, values = lists[:SEGMENT_COLUMNS], lists[SEGMENT_COLUMNS:]
     endpoints, width = restore_segments(header, columns)
     contrast, tones = restore_levels(header, values)
@@ -129,7 +136,6 @@ def read_sketch(data: bytes) -> Sketch:
 
 
 def _too_much_ink(sketch: Sketch) -> bool:
-    area = math.prod(sketch.shape)
     length = abs(sketch.endpoints[:, 2:] - sketch.endpoints[:, :2]).max(axis=1)
-    ink = ((length + sketch.width + 8) * (sketch.width + 4)).clip(max=area).sum()
-    return bool(ink > _MOST_INK * area)
+    ink = ((length + sketch.width + 8) * (sketch.width + 4)).sum()
+    return bool(ink > _MOST_INK * (math.prod(sketch.shape) + 1024))

@@ -68,9 +68,9 @@ def pack(header: Header, lists: list[np.ndarray]) -> bytes:
     return content + _CHECKSUM.pack(zlib.crc32(content))
 
 
-def unpack(data: bytes) -> tuple[Header, list[np.ndarray]]:
+def unpack(data: bytes, max_pixels: int) -> tuple[Header, list[np.ndarray]]:
     """Read what `pack` wrote, or raise a ValueError that says what is wrong with it."""
-    header = _read_header(data)
+    header = _read_header(data, max_pixels)
     expected = 8 * sum(header.lengths)
     decompressor = lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=[_LZMA])
     try:
@@ -88,7 +88,7 @@ def damaged(cause: str) -> ValueError:
     return ValueError(f"the sketch is damaged: {cause}.")
 
 
-def _read_header(data: bytes) -> Header:
+def _read_header(data: bytes, max_pixels: int) -> Header:
     if not data or not MAGIC.startswith(data[: len(MAGIC)]):
         raise ValueError("this is not a sketch from encode: it lacks the magic number.")
     version = data[len(MAGIC) : len(MAGIC) + 1]
@@ -101,13 +101,18 @@ def _read_header(data: bytes) -> Header:
         raise ValueError(f"the sketch is truncated: it has only {len(data)} bytes.")
     _, number, size, *fields = _HEADER.unpack_from(data)
     header = Header(*fields)
-    check_size("the sketch's image", header.height, header.width)
     if len(data) < size:
         raise ValueError(f"the sketch is truncated: it has {len(data)} of its {size} bytes.")
     if len(data) > size or data[-_CHECKSUM.size :] != _CHECKSUM.pack(
         zlib.crc32(data[: -_CHECKSUM.size])
     ):
         raise damaged("its checksum does not match")
+    check_size("the sketch's image", header.height, header.width)
+    if header.height * header.width > max_pixels:
+        raise ValueError(
+            f"the sketch's image has {header.height} x {header.width} pixels, and max_pixels is "
+            f"{max_pixels}. Raise that if you trust the file."
+        )
     if not (number and header.is_valid):
         raise damaged("its header is not valid")
     return header

@@ -15,10 +15,14 @@ _CROWD = 64  # candidates looked at in one row of squares: bounds the time on an
 _ROW = 1 << 32  # keys of squares are row * _ROW + column
 
 
-def join(backend: Backend, endpoints: Array) -> tuple[Array, Array]:
-    """Give the segment before each and the one after it, or FREE_END. Choices are mutual."""
+def join(backend: Backend, endpoints: Array, leaves: Array) -> tuple[Array, Array]:
+    """Give the segment before each and the one after it, or FREE_END. Choices are mutual.
+
+    `leaves` tells which starts and ends run out of the image. Two of those are not joined.
+    """
     xp, starts, ends = backend.xp, endpoints[:, :2].copy(), endpoints[:, 2:].copy()
     before, after = _nearest(backend, starts, ends), _nearest(backend, ends, starts)
+    after = xp.where(leaves[:, 1] & leaves[:, 0][after], FREE_END, after)
     own = xp.arange(len(endpoints))
     return (
         xp.where(after[before] == own, before, FREE_END),

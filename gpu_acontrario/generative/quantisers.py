@@ -10,8 +10,8 @@ _WIDEST = 40
 
 
 def _grid(header: Header) -> np.ndarray:
-    """The columns and rows of the positions that an end can have."""
-    return 4 * (np.array([header.width, header.height]) - 1) // header.position_step + 2
+    """The columns and rows of the positions that an end can have, from the image's corner."""
+    return 4 * np.array([header.width, header.height]) // header.position_step + 1
 
 
 def _integers(values: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def _integers(values: np.ndarray) -> np.ndarray:
 def quantise_segments(header: Header, endpoints: np.ndarray, width: np.ndarray) -> list[np.ndarray]:
     """Give the gaps between starts in raster order, the steps to the ends, and the widths."""
     grid = _grid(header)
-    points = _integers(endpoints.reshape(-1, 2, 2) * 4 / header.position_step)
+    points = _integers((endpoints.reshape(-1, 2, 2) + 0.5) * 4 / header.position_step)
     starts, ends = points.clip(0, grid - 1).transpose(1, 0, 2)
     positions = starts[:, 1] * grid[0] + starts[:, 0]
     order = np.argsort(positions, kind="stable")
@@ -40,7 +40,7 @@ def restore_segments(header: Header, columns: list[np.ndarray]) -> tuple[np.ndar
         raise damaged("its segments lie outside its image")
     octaves, halves = np.divmod(widths, 2)  # powers of 2 are exact on any machine
     width = np.ldexp(_USUAL_WIDTH * np.sqrt(1 + halves), octaves.astype(np.int32))
-    return points * (header.position_step / 4), width
+    return points * (header.position_step / 4) - 0.5, width
 
 
 def quantise_levels(header: Header, sketch: Sketch) -> list[np.ndarray]:

@@ -55,23 +55,23 @@ class _Layout(NamedTuple):
     first: Array
     before: Array
     after: Array
-    right: float  # the last column and row
-    bottom: float
+    leaves: Array  # (m, 2): whether the start and the end are at the border
 
 
 def strokes_of(backend: Backend, sketch: Sketch) -> Strokes:
     """Lay out the steps of a sketch, for all its channels."""
     xp, (height, width), count = backend.xp, sketch.shape, 2 * len(sketch.width)
     first = first_pieces(backend, sketch.endpoints)
-    before, after = join(backend, sketch.endpoints)
+    x, y = sketch.endpoints[:, ::2], sketch.endpoints[:, 1::2]
+    inside = xp.minimum(xp.minimum(x, width - 1 - x), xp.minimum(y, height - 1 - y))
+    leaves = xp.ascontiguousarray(inside < _AT_BORDER)
+    before, after = join(backend, sketch.endpoints, leaves)
     # A joint carries what its two sides have in common.
     a, b = sketch.contrast[:, first[1:] - 1], sketch.contrast[:, first[:-1][after]]
     shared = xp.where(a * b > 0, xp.where(abs(a) < abs(b), a, b), np.float32(0))
     contrast = xp.ascontiguousarray(xp.concatenate([sketch.contrast, shared], axis=1))
 
-    layout = _Layout(
-        sketch.endpoints, sketch.width, first, before, after, width - 1.0, height - 1.0
-    )
+    layout = _Layout(sketch.endpoints, sketch.width, first, before, after, leaves)
     records, axes, widths = backend.records(count, _STROKE), xp.empty((count, 4)), xp.empty(count)
     backend.launch(_lay_out, count, layout, records, axes, widths)
     placed, spans = place(backend, axes, widths, 1.0, height)
@@ -88,12 +88,11 @@ def _set_axis(stroke: Record, start: Array, end: Array) -> None:
 
 
 @helper
-def _end(layout: _Layout, point: Array, joined: bool, half: float) -> tuple[float, float]:
+def _end(leaves: bool, joined: bool, half: float) -> tuple[float, float]:
     """How far a step goes on past a segment's end, and the half length of its fade."""
-    inside = min(point[0], point[1], layout.right - point[0], layout.bottom - point[1])
     if joined:
         return 0.0, half
-    return (2 * (_AT_BORDER + half), half) if inside < _AT_BORDER else (1.0, _FADE * half)
+    return (2 * (_AT_BORDER + half), half) if leaves else (1.0, _FADE * half)
 
 
 @kernel(grain=1024)
@@ -104,8 +103,8 @@ def _lay_out(item: int, layout: _Layout, records: Array, axes: Array, widths: Ar
     if item < count:
         half = max(_HALF_WIDTH * layout.width[i], _THINNEST)
         _set_axis(stroke, ends[:2], ends[2:])
-        head, head_fade = _end(layout, ends[:2], layout.before[i] != FREE_END, half)
-        tail, tail_fade = _end(layout, ends[2:], after != FREE_END, half)
+        head, head_fade = _end(layout.leaves[i, 0], layout.before[i] != FREE_END, half)
+        tail, tail_fade = _end(layout.leaves[i, 1], after != FREE_END, half)
         stroke.first, stroke.pieces = layout.first[i], layout.first[i + 1] - layout.first[i]
     else:
         half = max(_HALF_WIDTH * (layout.width[i] + layout.width[after]) / 2, _THINNEST)

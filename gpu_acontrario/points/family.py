@@ -85,7 +85,9 @@ def as_domain(domain: Any) -> Box:
         raise ValueError(f"domain must be finite (x_min, y_min, x_max, y_max), got {domain!r}.")
     x_min, y_min, x_max, y_max = box = tuple(corners.tolist())
     if not (0 < x_max - x_min < math.inf and 0 < y_max - y_min < math.inf):
-        raise ValueError(f"domain has no area: (x_min, y_min, x_max, y_max) is {box}.")
+        raise ValueError(
+            f"domain has no area: its order is (x_min, y_min, x_max, y_max), got {box}."
+        )
     return x_min, y_min, x_max, y_max
 
 

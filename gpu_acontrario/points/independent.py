@@ -86,4 +86,4 @@ def _balance(
                 "Select fewer clusters, or detect on one grid, which has no limit."
             )
         fit = fit_sets(atoms.holds, atoms.areas, bounds[taken], signs[taken], _TOLERANCE)
-        lambdas[taken], exact = fit.lambdas, fit.error <= _TOLERANCE
+        lambdas[taken], exact = fit.lambdas, bool(fit.error <= _TOLERANCE)

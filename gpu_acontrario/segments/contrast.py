@@ -5,8 +5,6 @@ import math
 from gpu_acontrario.backend.kernels import Array, f32, helper, kernel, u64
 from gpu_acontrario.segments.rectangle import on_field
 
-_SIDE = 0.6  # widths from the axis, where a side's level is read
-
 
 @helper
 def _level_at(levels: Array, x: float, y: float) -> float:
@@ -36,7 +34,9 @@ def measure_contrasts(
 ) -> None:
     """Cut segment i into the pieces from ``first[i]`` on, and read each at up to `most` places."""
     r, pieces = on_field(endpoints[i], width[i], 1.0), first[i + 1] - first[i]
-    left_x, left_y = _SIDE * r.width * r.dy, -_SIDE * r.width * r.dx
+    # Read a sharp edge from just outside, and a wide slope from inside: another edge may follow it.
+    side = min(0.6 * r.width, 0.4 * r.width + 1)
+    left_x, left_y = side * r.dy, -side * r.dx
     samples = min(int(r.length / pieces / 2) + 2, most)
     for piece in range(pieces):
         total, known = 0.0, 0

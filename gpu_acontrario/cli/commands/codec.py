@@ -15,6 +15,8 @@ from gpu_acontrario.cli.run import Outcome, run
 if TYPE_CHECKING:
     import numpy as np
 
+    from gpu_acontrario.generative.sketch import Sketch
+
 SKETCHES = (".acs",)
 
 
@@ -39,25 +41,28 @@ def encode(
     run(plan, running, lambda path: read_in_color(path, reading.page, grey), compute)
 
 
-def decode(files: Files, running: Running, depth: Depth = None) -> None:
+def decode(
+    files: Files,
+    running: Running,
+    depth: Depth = None,
+    max_pixels: Annotated[int, typer.Option(min=1, help="Refuse larger images.")] = 2**27,
+) -> None:
     """Rebuild images from the files of `encode`.
 
     `acontrario decode photo.acs -o decoded.png`
     """
     plan = plan_pictures(files, depth, reads=SKETCHES)
+    from gpu_acontrario.generative.codec import draw_sketch, read_sketch
 
-    def read(path: Path) -> bytes:
-        from gpu_acontrario.generative.codec import read_sketch
-
-        data = path.read_bytes()
+    def read(path: Path) -> "Sketch":
         try:
-            read_sketch(data)
+            return read_sketch(path.read_bytes(), max_pixels)
         except ValueError as error:
-            raise ValueError(f"Cannot read {str(path)!r}: {error}") from error
-        return data
+            cause = str(error).replace("max_pixels", "--max-pixels")
+            raise ValueError(f"Cannot read {str(path)!r}: {cause}") from error
 
-    def compute(data: bytes) -> Outcome:
-        image = ac.decode(data, device=running.device)
+    def compute(sketch: "Sketch") -> Outcome:
+        image = draw_sketch(sketch, running.device)
         return picture(image, depth, size_of(image))
 
     run(plan, running, read, compute)

@@ -151,10 +151,12 @@ def _labels(header: list[str], below: list[_Row], width: int, lines: Sequence[st
         return header
     if not any(any(row.cells[len(header) :]) for row in below):
         return header + [""] * (width - len(header))
-    # R leaves its row names, which are quoted, words or rising integers, out of the header.
+    # R leaves its row names, which are quoted, words or 1, 2, 3..., out of the header.
     firsts = [row.cells[0] for row in below]
-    rising = all(map(str.isdecimal, firsts)) and sorted(set(firsts), key=int) == firsts
-    row_names = rising or not _numbers(firsts) or lines[below[0].above].startswith('"')
+    line = lines[below[0].above]
+    counting = all(map(str.isdecimal, firsts)) and line[len(firsts[0]) :][:1] != ","  # or 1,5
+    counting = counting and [int(n) - int(firsts[0]) for n in firsts] == list(range(len(firsts)))
+    row_names = counting or not _numbers(firsts) or line.startswith('"')
     return ["", *header] if row_names and len(header) == width - 1 else header
 
 

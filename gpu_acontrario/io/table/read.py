@@ -15,7 +15,7 @@ import numpy as np
 from gpu_acontrario.io.table import names, numbers
 from gpu_acontrario.io.table.layout import Layout, find_layout, is_remark, split
 
-_TOTAL = re.compile(r"(.*\s)?((sub)?totals?|sum|mean|average|summe|gesamt|somme)\W*", re.I)
+_TOTAL = re.compile(r"((.*\s)?(sub)?totals?|sum|mean|average|summe|gesamt|somme)\W*", re.I)
 _REMEDY = "Correct or delete that row."
 
 
@@ -68,6 +68,8 @@ def _lines(data: bytes) -> list[str]:
         text = data.decode("cp1252", "replace")  # Numbers are the same in every Windows code page.
     if text.startswith(("PK\x03\x04", "\xd0\xcf\x11\xe0", "\x1f\u2039")):
         raise ValueError("it is a workbook or an archive, not text. Save the table as CSV.")
+    if "\0" in text[:4096]:
+        raise ValueError("it is not text. Save the table as CSV.")
     return io.StringIO(text, newline=None).readlines()
 
 
