@@ -7,9 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpu_acontrario.alignments.detect import detect_alignments as detect_alignments
+    from gpu_acontrario.alignments.result import Alignments as Alignments
     from gpu_acontrario.backend.devices import set_threads as set_threads
     from gpu_acontrario.core.field import OrientationField as OrientationField
     from gpu_acontrario.core.field import orientation_field as orientation_field
+    from gpu_acontrario.curves.boundaries import detect_boundaries as detect_boundaries
+    from gpu_acontrario.curves.continuations import detect_continuations as detect_continuations
+    from gpu_acontrario.curves.edges import detect_edges as detect_edges
+    from gpu_acontrario.curves.lines import level_lines as level_lines
+    from gpu_acontrario.curves.result import Boundaries as Boundaries
+    from gpu_acontrario.curves.result import Continuations as Continuations
+    from gpu_acontrario.curves.result import Edges as Edges
+    from gpu_acontrario.curves.result import LevelLines as LevelLines
     from gpu_acontrario.generative.codec import decode as decode
     from gpu_acontrario.generative.codec import encode as encode
     from gpu_acontrario.generative.declutter import declutter as declutter
@@ -38,26 +48,40 @@ if TYPE_CHECKING:
     from gpu_acontrario.segments.result import Segments as Segments
     from gpu_acontrario.segments.scores import RectangleScores as RectangleScores
     from gpu_acontrario.segments.scores import score_rectangles as score_rectangles
+    from gpu_acontrario.squares.detect import detect_squares as detect_squares
+    from gpu_acontrario.squares.result import Squares as Squares
 
 __version__ = "0.1.0"
 
 _MODULES = {
+    "Alignments": "alignments.result",
+    "Boundaries": "curves.result",
     "Clusters": "points.result",
+    "Continuations": "curves.result",
+    "Edges": "curves.result",
+    "LevelLines": "curves.result",
     "OrientationField": "core.field",
     "OrientationLaw": "generative.laws",
     "PointLaw": "points.laws",
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
+    "Squares": "squares.result",
     "compare_segments": "segments.compare",
     "declutter": "generative.declutter",
     "decode": "generative.codec",
+    "detect_boundaries": "curves.boundaries",
+    "detect_alignments": "alignments.detect",
     "detect_clusters": "points.detect",
+    "detect_continuations": "curves.continuations",
+    "detect_edges": "curves.edges",
     "detect_segments": "segments.detect",
+    "detect_squares": "squares.detect",
     "draw_detections": "plot.draw",
     "draw_segments": "plot.draw",
     "encode": "generative.codec",
     "generate": "generative.generate",
     "inverse_binomial_tail": "probability.tails",
+    "level_lines": "curves.lines",
     "log10_binomial_tail": "probability.tails",
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",

@@ -1,13 +1,19 @@
-"""What the results of image detectors share, which is all that files and drawings need."""
+"""What image detectors share: what files and drawings need, and what is kept."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gpu_acontrario.backend.devices import cpu, move
+from gpu_acontrario.backend.devices import cpu, home, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.core.result import Result
+
+Keep: TypeAlias = Literal["exclusive", "maximal", "meaningful"]
+KEEPS = get_args(Keep)
+ROUNDING = 1e-12  # bounds the relative error of a log probability
+_MOST_LISTED = 2**22
 
 
 class Detections(Result):
@@ -32,6 +38,46 @@ class Detections(Result):
     def __repr__(self) -> str:
         name, (height, width) = type(self).__name__, self.image_shape
         return f"<{name}: {len(self)} in a {width} x {height} image, epsilon {self.epsilon:g}>"
+
+
+class Straight(Detections):
+    """Detections that are oriented pieces of straight lines."""
+
+    endpoints: Array  # (m, 4): x1, y1, x2, y2
+
+    @property
+    def curves(self) -> Array:
+        """(m, 2, 2): the end points as polylines."""
+        return self.endpoints.reshape(-1, 2, 2)
+
+    @property
+    def length(self) -> Array:
+        """(m,) distances between the end points, in pixels."""
+        return home(self.endpoints).xp.hypot(*self._steps())
+
+    @property
+    def angle(self) -> Array:
+        """(m,) directions in radians, in [-pi, pi], turning from x towards y."""
+        return home(self.endpoints).xp.arctan2(*reversed(self._steps()))
+
+    def _steps(self) -> tuple[Array, Array]:
+        ends = self.endpoints
+        return ends[:, 2] - ends[:, 0], ends[:, 3] - ends[:, 1]
+
+
+def log_goal(epsilon: float, n_tests: float) -> float:
+    """The log probability below which an event is meaningful. An NFA of exactly epsilon is not."""
+    goal = math.log(epsilon) - math.log(n_tests)
+    return goal - ROUNDING * abs(goal)
+
+
+def check_listable(count: int, plural: str) -> None:
+    """Refuse to list all meaningful events where they would exhaust the memory."""
+    if count > _MOST_LISTED:
+        raise ValueError(
+            f"The image has {count:,} meaningful {plural}, over the limit of 2**22. "
+            "Keep the maximal ones, or lower epsilon."
+        )
 
 
 def on_host(found: Any, name: str = "found") -> Detections:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from gpu_acontrario.backend.devices import home
 from gpu_acontrario.backend.kernels import Array
-from gpu_acontrario.core.detections import Detections
+from gpu_acontrario.core.detections import Straight
 from gpu_acontrario.segments.ownership import share_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Segments(Detections):
+class Segments(Straight):
     """Line segments, most meaningful first. Slice or mask it to select some.
 
     Attributes
@@ -52,21 +52,6 @@ class Segments(Detections):
     _measures = "width", "precision"
     _settings = "scale", "tolerance"
 
-    @property
-    def curves(self) -> Array:
-        """(m, 2, 2): the end points as polylines."""
-        return self.endpoints.reshape(-1, 2, 2)
-
-    @property
-    def length(self) -> Array:
-        """(m,) distances between the end points, in pixels."""
-        return home(self.endpoints).xp.hypot(*self._steps())
-
-    @property
-    def angle(self) -> Array:
-        """(m,) directions in radians, in [-pi, pi], turning from x towards y."""
-        return home(self.endpoints).xp.arctan2(*reversed(self._steps()))
-
     def label_map(self) -> Array:
         """Give each pixel's row in this result, or -1, as an int32 array of the image's shape.
 
@@ -77,7 +62,3 @@ class Segments(Detections):
         # A field's values stand half a pixel beyond the image's.
         rectangles = self.endpoints + 0.5, backend.xp.maximum(self.width, 1), self.log10_nfa
         return share_out(backend, *rectangles, 1.0, self.image_shape).owners
-
-    def _steps(self) -> tuple[Array, Array]:
-        ends = self.endpoints
-        return ends[:, 2] - ends[:, 0], ends[:, 3] - ends[:, 1]

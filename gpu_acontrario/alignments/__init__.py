@@ -1,0 +1,1 @@
+"""Meaningful alignments: straight runs of samples whose level lines follow them."""

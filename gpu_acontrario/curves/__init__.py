@@ -1,0 +1,1 @@
+"""Level lines, and the boundaries, edges and good continuations among them."""

@@ -1,0 +1,141 @@
+"""An image as a surface, and the walk along one of its level lines.
+
+Pixels are numbered row by row inside a margin of no-data. A cell is the square between four pixel
+centres, and has the number of its upper left one. A line ends where it meets a cell with no data,
+so neither the frame nor the outline of a hole is ever part of one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_acontrario.backend.devices import cpu
+from gpu_acontrario.backend.kernels import Array, f32, helper, i32, i64, kernel, lanes, smaller, u64
+from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core import options
+from gpu_acontrario.core.image import Image
+
+CONTRAST_PER_LEVEL = 64
+STRONGEST = (1 << 15) - 1
+
+
+class Relief(NamedTuple):
+    grey: Array  # float32, by pixel; NaN for no-data
+    contrast: Array  # int16, by cell: 1 + the gradient norm in fixed point, or 0 for no-data
+    stride: int  # pixels in a row
+    levels: Array  # float32, evenly spaced
+    level_step: int
+
+
+class Walker(NamedTuple):
+    """A line about to enter a cell, between a bright pixel and a dark one on its right."""
+
+    pixel: int  # the bright one
+    forward: int  # what to add to a pixel's number to move that way
+    right: int
+
+
+def make_relief(backend: Backend, image: Image, level_step: int) -> Relief:
+    level_step = options.integer("level_step", level_step, 1, 255)
+    xp, (height, width) = backend.xp, image.shape
+    grey = xp.full((height + 2, width + 2), np.nan, np.float32)
+    grey[1:-1, 1:-1] = image.grey(backend)
+    contrast = xp.zeros(grey.shape, np.int16)
+    backend.launch(_measure_cells, height + 1, grey, contrast)
+    # Half-integers keep the lines of an 8-bit image off the pixel centres.
+    levels = xp.arange(level_step // 2, 255, level_step, dtype=np.float32) + np.float32(0.5)
+    return Relief(grey.ravel(), contrast.ravel(), width + 2, levels, level_step)
+
+
+def log10_contrast_tail(backend: Backend, relief: Relief) -> np.ndarray:
+    """Give, for each stored contrast, the share of cells that have at least as much."""
+    counts = cpu().asarray(backend.xp.bincount(relief.contrast, minlength=2))
+    counts[0] = 0
+    tail = np.maximum(np.cumsum(counts[::-1])[::-1], 1)
+    return np.log10(tail / tail[0])  # on the host, so that all devices have the same bits
+
+
+def gradient_norm(contrast: Array) -> Array:
+    """Turn stored contrasts into grey levels per pixel."""
+    return (contrast - 1) / CONTRAST_PER_LEVEL
+
+
+@kernel(crew="team", grain=16)
+def _measure_cells(y: int, grey: Array, contrast: Array) -> None:
+    above, below, out = grey[y], grey[y + 1], contrast[y]
+    for x in lanes(len(out) - 1):
+        falling, rising = below[x + u64(1)] - above[x], above[x + u64(1)] - below[x]
+        norm = math.sqrt((falling * falling + rising * rising) * f32(0.5))
+        known = norm < f32(math.inf)
+        steps = smaller((norm if known else f32(0)) * f32(CONTRAST_PER_LEVEL), f32(STRONGEST - 1))
+        out[x] = i32(steps) + 1 if known else 0
+
+
+@helper
+def levels_below(relief: Relief, grey: float) -> int:
+    """How many levels a pixel is brighter than."""
+    steps = (grey - relief.levels[0] * 1.0) / relief.level_step
+    return i64(math.ceil(min(max(steps, 0.0), 1.0 * len(relief.levels))))
+
+
+@helper
+def walker_at(relief: Relief, pixel: int, forward: int) -> Walker:
+    ahead = i64(forward)
+    right = ahead * relief.stride if abs(ahead) == 1 else (-1 if ahead > 0 else 1)
+    return Walker(i64(pixel), ahead, right)
+
+
+@helper
+def cell_ahead(at: Walker) -> int:
+    return u64(at.pixel + min(at.forward, 0) + min(at.right, 0))
+
+
+@helper
+def crossing(relief: Relief, level: float, at: Walker) -> float:
+    """How far the line passes from the bright pixel, from 0 to 1."""
+    bright = relief.grey[u64(at.pixel)]
+    return (bright - level) / (bright - relief.grey[u64(at.pixel + at.right)])
+
+
+@helper
+def position(relief: Relief, level: float, at: Walker) -> tuple[float, float]:
+    """The (x, y) of a walker in the image."""
+    y = at.pixel // relief.stride
+    x, offset = at.pixel - y * relief.stride, crossing(relief, level, at) * 1.0
+    offset = offset if at.right > 0 else -offset
+    return (x - 1 + offset, y - 1.0) if abs(at.right) == 1 else (x - 1.0, y - 1 + offset)
+
+
+@helper
+def advance(relief: Relief, level: float, at: Walker) -> Walker:
+    """Cross the cell ahead, which must have data."""
+    grey, (pixel, forward, right) = relief.grey, at
+    far_left, far_right = grey[u64(pixel + forward)], grey[u64(pixel + forward + right)]
+    # Turns are unpredictable, so they are masks of all ones or all zeros, and not branches.
+    to_left, to_right = -i64(far_left <= level), -i64(far_right > level)
+    if to_left & to_right:  # the saddle decides which diagonal is connected
+        bright = (grey[u64(pixel)] - level) * (far_right - level)
+        to_right = -i64(bright > (grey[u64(pixel + right)] - level) * (far_left - level))
+        to_left = ~to_right
+    straight = ~(to_left | to_right)
+    return Walker(
+        pixel + (forward & ~to_left) + (right & to_right),
+        (forward & straight) | (right & to_right) | (-right & to_left),
+        (right & straight) | (-forward & to_right) | (forward & to_left),
+    )
+
+
+@helper
+def chord(relief: Relief, level: float, at: Walker, to: Walker) -> tuple[float, float]:
+    """The float32 vector from a walker to the next, as (forward, right) of the first."""
+    start, end = crossing(relief, level, at), crossing(relief, level, to)
+    to_left, to_right = f32(i32(to.right == at.forward)), f32(i32(to.forward == at.right))
+    straight = f32(1) - to_left - to_right
+    return straight + to_right + (to_left - to_right) * end, straight * end + to_right - start
+
+
+@helper
+def distance(relief: Relief, level: float, at: Walker, to: Walker) -> float:
+    forward, right = chord(relief, level, at, to)
+    return math.sqrt(forward * forward + right * right)

@@ -1,0 +1,1 @@
+"""Black squares, the simplest a contrario detector."""

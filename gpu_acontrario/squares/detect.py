@@ -1,0 +1,124 @@
+"""The detector of black squares."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpu_acontrario.backend.devices import compute, cpu
+from gpu_acontrario.backend.kernels import Array
+from gpu_acontrario.backend.protocol import Backend, Device
+from gpu_acontrario.core import options
+from gpu_acontrario.core.detections import KEEPS, Keep, log_goal
+from gpu_acontrario.core.image import as_image
+from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.squares.result import Squares
+from gpu_acontrario.squares.sides import exclusive, largest_sides, maximal, meaningful
+
+_SELECTIONS = {"exclusive": exclusive, "maximal": maximal, "meaningful": meaningful}
+
+
+def detect_squares(
+    image: ArrayLike,
+    *,
+    epsilon: float = 1.0,
+    keep: Keep = "exclusive",
+    mask: ArrayLike | None = None,
+    value_range: tuple[float, float] | None = None,
+    threshold: float | None = None,
+    p: float | None = None,
+    side: int | None = None,
+    device: Device | None = None,
+) -> Squares:
+    """Find the upright, all-black squares that are too large to be accidents.
+
+    Parameters
+    ----------
+    image, mask, value_range, device
+        As in `detect_segments`. False is black, and no-data is not.
+    epsilon : float
+        Bound on the mean number of squares when pixels are black independently, with chance `p`.
+    keep : {"exclusive", "maximal", "meaningful"}
+        "meaningful" is every square with an NFA below `epsilon`, and "maximal" those that lie in
+        no larger one. "exclusive" takes the largest, then the largest in what is left, and so on.
+    threshold : float, optional
+        Pixels below this grey level, from 0 to 255, are black. By default it is the mean level,
+        so the darker value of any two-valued image is black.
+    p : float, optional
+        The chance of black in noise, above 0 and at most 1. By default the share of the usable
+        pixels that are black, which keeps the bound.
+    side : int, optional
+        Test squares of this side only. By default every side is tested.
+
+    Returns
+    -------
+    Squares
+        Possibly empty; its arrays live where `image` does.
+
+    Raises
+    ------
+    ValueError
+        If "meaningful" would list over 2**22 squares.
+
+    Notes
+    -----
+    A square of side s has ``NFA = n_tests * p**(s * s)``, where each side tested adds
+    ``(height - s + 1) * (width - s + 1)`` tests. For N pixels, memory is O(N), and so is time
+    apart from the ordering of the candidates.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).random((256, 256)) < 0.5
+    >>> noise[40:50, 100:110] = False
+    >>> detect_squares(noise).boxes
+    array([[ 99.5,  39.5, 109.5,  49.5]])
+    """
+    checked = as_image(image, mask, value_range)
+    epsilon = options.positive("epsilon", epsilon)
+    options.choice("keep", keep, KEEPS)
+    if threshold is not None:
+        threshold = options.number("threshold", threshold, 0, 255)
+    if p is not None:
+        p = options.number("p", options.positive("p", p), 0, 1)
+    height, width = checked.shape
+    tested = np.arange(1, min(height, width) + 1)
+    if side is not None:
+        tested = np.array([options.integer("side", side, 1, len(tested))])
+    n_tests = int(((height - tested + 1) * (width - tested + 1)).sum())
+
+    def job(backend: Backend) -> Squares:
+        progress_log.info("detecting squares")
+        black, level, share = _black_pixels(backend, checked.grey(backend), threshold)
+        chance = p or share
+        log_p = math.log(chance) if chance else -math.inf
+        enough = tested[tested**2 * log_p < log_goal(epsilon, n_tests)]
+        sides = cpu().asarray(largest_sides(backend, black, int(tested[-1])))
+        ends, found = _SELECTIONS[keep](sides, int(enough.min(initial=tested[-1] + 1)))
+        corners = np.column_stack(np.divmod(ends, width)[::-1]) + 0.5
+        return Squares(
+            log10_nfa=found.astype(float) ** 2 * (log_p / math.log(10)) + math.log10(n_tests),
+            boxes=np.hstack([corners - found[:, None], corners]),
+            side=found.astype(np.int32),
+            image_shape=checked.shape,
+            threshold=level,
+            p=chance,
+            epsilon=epsilon,
+            log10_n_tests=math.log10(n_tests),
+        )[np.argsort(-found, kind="stable")]
+
+    return compute(job, device, like=checked.pixels)
+
+
+def _black_pixels(
+    backend: Backend, grey: Array, threshold: float | None
+) -> tuple[Array, float, float]:
+    """Give the black pixels, the threshold, and their share of the usable ones."""
+    xp = backend.xp
+    usable = xp.isfinite(grey)
+    count = max(int(usable.sum()), 1)
+    if threshold is None:
+        # A sum of integers is the same on every device.
+        fine = xp.clip(xp.where(usable, grey, 0), 0, 255) * np.float32(256)
+        threshold = int(fine.astype(np.uint16).sum(dtype=np.int64)) / (256 * count)
+    black = usable & (grey < np.float64(threshold))
+    return black, threshold, int(black.sum()) / count

@@ -1,0 +1,94 @@
+"""The side of the largest black square that ends at each pixel, and the squares to keep.
+
+A square ends at its lower right pixel. Lists of squares are (flat index of that pixel, side).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_acontrario.backend.kernels import Array, barrier, helper, i64, kernel, lanes, u64
+from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.detections import check_listable
+from gpu_acontrario.probability.exclusion import exclude
+
+_STRETCH = 64  # pixels for one candidate of exclusion, which offers the largest square in them
+
+
+def largest_sides(backend: Backend, black: Array, limit: int) -> Array:
+    sides = backend.xp.empty(black.shape, np.int32)
+    backend.launch(_count_leftwards, len(black), black, limit, sides)
+    backend.launch(_stack_rows, 1, sides)
+    return sides
+
+
+@kernel(grain=16)
+def _count_leftwards(y: int, black: Array, limit: int, sides: Array) -> None:
+    run = 0
+    for x in range(black.shape[1]):
+        run = min(run + 1, limit) * black[y, x]
+        sides[y, x] = min(run, y + 1)
+
+
+@kernel(crew="team")
+def _stack_rows(_: int, sides: Array) -> None:
+    """A square is its last row under two squares one pixel smaller."""
+    for y in range(1, sides.shape[0]):
+        above, row = sides[y - 1], sides[y]
+        for west in lanes(len(row) - 1):
+            x = west + u64(1)
+            row[x] = min(row[x], min(above[west], above[x]) + 1)
+        barrier()
+
+
+def meaningful(sides: np.ndarray, smallest: int) -> tuple[np.ndarray, np.ndarray]:
+    ends = np.flatnonzero(sides >= smallest)
+    counts = sides.ravel()[ends] - (smallest - 1)
+    check_listable(int(counts.sum()), "squares")
+    ends = ends.repeat(counts)
+    return ends, smallest + np.arange(len(ends)) - (counts.cumsum() - counts).repeat(counts)
+
+
+def maximal(sides: np.ndarray, smallest: int) -> tuple[np.ndarray, np.ndarray]:
+    """A square that lies in a larger one lies in one that is larger by a single pixel."""
+    padded, kept = np.pad(sides, (0, 1)), sides >= smallest
+    for neighbours in padded[1:, :-1], padded[:-1, 1:], padded[1:, 1:]:
+        kept &= neighbours <= sides
+    return np.flatnonzero(kept), sides[kept]
+
+
+class _Stretches(NamedTuple):
+    width: int
+    height: int
+    smallest: int
+
+
+def exclusive(sides: np.ndarray, smallest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Take the largest square left, the first in reading order, again and again. Spends `sides`."""
+    flat, (height, width) = sides.ravel(), sides.shape
+    largest = np.maximum.reduceat(flat, np.arange(0, len(flat), _STRETCH))
+    stretches = _Stretches(width, height, smallest)
+    pieces = exclude(stretches, -largest, 0.5 - smallest, flat, _rescore, _claim)
+    return pieces.stop - 1, pieces.stop - pieces.start
+
+
+@helper
+def _rescore(stretches: _Stretches, i: int, sides: Array) -> tuple[float, int, int]:
+    """The piece is the last row of the square."""
+    side, end = 0, 0
+    for pixel in range(i * _STRETCH, min((i + 1) * _STRETCH, len(sides))):
+        if sides[pixel] > side:
+            side, end = i64(sides[pixel]), pixel
+    return float(-side) if side >= stretches.smallest else math.inf, end + 1 - side, end + 1
+
+
+@helper
+def _claim(stretches: _Stretches, i: int, start: int, stop: int, sides: Array) -> None:
+    """Shrink the squares that overlap this one. None is larger, so none ends far from it."""
+    side, width = stop - start, stretches.width
+    bottom, right = divmod(stop - 1, width)
+    for y in range(bottom + 1 - side, min(bottom + side, stretches.height)):
+        for x in range(right + 1 - side, min(right + side, width)):
+            pixel = u64(y * width + x)
+            sides[pixel] = min(sides[pixel], max(x - right, y - bottom, 0))
