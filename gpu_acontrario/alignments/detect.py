@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpu_acontrario.alignments.chances import calibrated
+from gpu_acontrario.alignments.fitting import refit
 from gpu_acontrario.alignments.lines import Intervals, endpoints, frame_of
 from gpu_acontrario.alignments.result import Alignments
 from gpu_acontrario.alignments.scan import scan
 from gpu_acontrario.alignments.scores import least_aligned, tails_of
-from gpu_acontrario.alignments.thinning import refit, thin
+from gpu_acontrario.alignments.thinning import thin
 from gpu_acontrario.backend.devices import compute, cpu
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
@@ -32,6 +34,7 @@ def detect_alignments(
     min_gradient: float = 2.0,
     radius: int = 1,
     refine: bool = True,
+    calibrate: bool = True,
     device: Device | None = None,
 ) -> Alignments:
     """Find the straight lines along which too many level lines agree, even if faint or broken.
@@ -59,6 +62,10 @@ def detect_alignments(
         For "exclusive": also claim the whole breadth of a blurred edge, and fit each alignment
         to its edge, at any slope. False is the published method, which cuts a long edge into
         steps unless it lies in a scanned direction.
+    calibrate : bool
+        Raise p above the precision where the image's angles crowd on all four diagonals, as they
+        do in binary, sparse or clipped noise. Photographs are seldom affected. False is the
+        published method, which finds many alignments in such noise.
 
     Returns
     -------
@@ -103,16 +110,19 @@ def detect_alignments(
 
     def job(backend: Backend) -> Alignments:
         progress_log.info("detecting alignments")
-        codes = measure_field(backend, checked.grey(backend), unscaled).codes.reshape(-1)
-        tails = tails_of(backend, frame, precisions, goal)
+        grey = checked.grey(backend)
+        codes = measure_field(backend, grey, unscaled).codes.reshape(-1)
+        usable = int(backend.xp.isfinite(grey).sum()) / grey.size
+        chances = calibrated(codes, usable, precisions) if calibrate else precisions
+        tails = tails_of(backend, frame, precisions, chances, goal)
         found = scan(backend, codes, frame, tails, directions, maximal=keep != "meaningful")
         if keep == "exclusive":
-            on_host = cpu().asarray(codes), frame, tails_of(cpu(), frame, precisions, goal)
+            on_host = cpu().asarray(codes), frame, tails_of(cpu(), frame, precisions, chances, goal)
             found = thin(*on_host, found, goal, radius, bool(refine))
             if refine:
                 fitted = refit(backend, codes, frame, tails, found)
                 found = thin(*on_host, fitted, goal, radius, True)
-        return _result(found, precisions, checked.shape, epsilon, math.log10(n_tests))
+        return _result(found, chances, checked.shape, epsilon, math.log10(n_tests))
 
     return compute(job, device, like=checked.pixels)
 
@@ -128,12 +138,12 @@ def _precisions(precision: float | Sequence[float] | None, keep: Keep) -> tuple[
 
 def _result(
     found: Intervals,
-    precisions: tuple[float, ...],
+    chances: tuple[float, ...],
     shape: tuple[int, int],
     epsilon: float,
     log10_n_tests: float,
 ) -> Alignments:
-    n_samples, precision = (found.last - found.first) // 2 + 1, np.array(precisions)[found.level]
+    n_samples, precision = (found.last - found.first) // 2 + 1, np.array(chances)[found.level]
     return Alignments(
         log10_nfa=found.score / math.log(10) + log10_n_tests,
         endpoints=endpoints(found),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, f32, helper, i64, u64
-from gpu_acontrario.core.codes import FINE_TURN
+from gpu_acontrario.core.codes import FINE_TURN, deviation
 from gpu_acontrario.probability.elementary import atan2
 
 _BITS = 32  # of the fraction in a line's fixed-point coordinates
@@ -84,6 +84,19 @@ def minor_at(line: Line, position: int) -> int:
 @helper
 def pixel_at(line: Line, position: int, minor: int) -> int:
     return u64(position * line.along + minor * line.across)
+
+
+@helper
+def list_aligned(
+    codes: Array, line: Line, first: int, last: int, tolerance: int, out: Array
+) -> int:
+    """List in `out` the aligned samples in the phase of `first`, as far as the line goes."""
+    count, inside = 0, line.first + ((line.first + first) & 1)
+    for position in range(max(first, inside), min(last, line.last) + 1, 2):
+        code = codes[pixel_at(line, position, minor_at(line, position))]
+        out[u64(count)] = position
+        count += deviation(code, line.direction) < tolerance
+    return count
 
 
 class Intervals(NamedTuple):

@@ -17,23 +17,29 @@ _LONGEST_KEPT = 2048  # samples; the tails of longer intervals are computed each
 class Tails(NamedTuple):
     """Binomial tails at each level of precision, the coarsest first."""
 
-    precision: Array
+    chance: Array  # that a sample of noise is aligned
     tolerance: Array  # see `core.codes`
     least: Array  # [level, n]: how many of n samples must be aligned; n + 1 if all are too few
     known: Array  # [level, n, k]: the score, or 0 until it is needed
 
 
-def tails_of(backend: Backend, frame: Frame, precisions: tuple[float, ...], goal: float) -> Tails:
+def tails_of(
+    backend: Backend,
+    frame: Frame,
+    precisions: tuple[float, ...],
+    chances: tuple[float, ...],
+    goal: float,
+) -> Tails:
     """Prepare to find the intervals that score below `goal`."""
     levels, size = len(precisions), max(frame.height, frame.width) // 2 + 2
-    n, p = np.tile(np.arange(size), levels), np.repeat(precisions, size)
+    n, p = np.tile(np.arange(size), levels), np.repeat(chances, size)
     least = least_aligned(backend, n, p, np.full(len(n), goal)).reshape(levels, size)
     side = min(1 << size.bit_length(), _LONGEST_KEPT)
     return Tails(
-        backend.asarray(np.array(precisions)),
+        backend.asarray(np.array(chances)),
         backend.asarray(np.array([tolerance_of(p) for p in precisions])),
         least,
-        backend.memo(("alignments", precisions), (levels, side, side)),
+        backend.memo(("alignments", chances), (levels, side, side)),
     )
 
 
@@ -68,7 +74,7 @@ def score_of(tails: Tails, level: int, aligned: Array, i: int, j: int) -> float:
     kept = n < tails.known.shape[1]
     score = tails.known[u64(level), u64(n), u64(k)] if kept else 0.0
     if score == 0:
-        score = log_tail(float(n), float(k), tails.precision[level])
+        score = log_tail(float(n), float(k), tails.chance[level])
         if kept:
             tails.known[level, n, k] = score
     return score
