@@ -111,7 +111,7 @@ def _read(codes: Array, line: Line, phase: int, tolerance: int, near: Array, tur
     count = 0
     for position in range(line.first + ((line.first + phase) & 1), line.last + 1, 2):
         code = codes[pixel_at(line, position, minor_at(line, position))]
-        turn = deviation(code, line.direction)
+        turn = deviation(code | 1, line.direction)  # as if defined, which spares a branch
         near[u64(count)], turns[u64(count)] = position, turn
         count += (code != 0) & (min(turn, _HALF_TURN - 1 - turn) < tolerance)
     return count
@@ -123,7 +123,7 @@ def _select(near: Array, turns: Array, count: int, aim: int, tolerance: int, out
     kept = 0
     for i in range(count):
         out[u64(kept)] = near[i]
-        kept += aim - tolerance <= turns[i] < aim + tolerance
+        kept += u64(turns[i] - (aim - tolerance)) < u64(2 * tolerance)  # without a branch
     return kept
 
 
