@@ -44,7 +44,7 @@ def detect_alignments(
     image, mask, value_range, device
         As in `detect_segments`. An alignment can bridge no-data, as it can any gap.
     epsilon : float
-        Bound on the mean number of alignments in Gaussian white noise.
+        Bound on the mean number of alignments in white noise.
     keep : {"exclusive", "maximal", "meaningful"}
         "meaningful" is every interval between whole runs of aligned samples with an NFA below
         `epsilon`. "maximal" is those that no interval inside or around them on their line beats.
@@ -81,8 +81,9 @@ def detect_alignments(
     -----
     A line is sampled at every second column, or row if it is steep. With k of n samples aligned,
     in an image of N pixels, ``NFA = N**2 * P[Binomial(n, p) >= k]``, times the number of
-    precisions. Memory is O(N). Time is O(directions * N) to read the lines, and at worst
-    quadratic in the aligned samples of each, so O(directions * N**1.5) for a square image.
+    precisions. A tiny or very narrow image has more intervals than N**2, and is charged for them.
+    Memory is O(N). Time is O(directions * N) to read the lines, and at worst quadratic in the
+    aligned samples of each, so O(directions * N**1.5) for a square image.
 
     References
     ----------

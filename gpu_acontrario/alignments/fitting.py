@@ -42,6 +42,16 @@ _GROWING = _Search(2, 2, 1.0)
 _CENTRING = _Search(0, 0, 0.8)  # the middle of a blurred edge may score a little below its flank
 
 
+class _Piece(NamedTuple):
+    """One row of `Intervals`."""
+
+    line: Line
+    level: int
+    first: int
+    last: int
+    score: float
+
+
 class _Axis(NamedTuple):
     """The middle line of an edge, through (position, minor)."""
 
@@ -72,29 +82,50 @@ def _refit(
     intervals: Intervals,
     scratch: Array,
 ) -> None:
-    origin, lowest = line_at(frame, intervals, i), intervals.score[i]
-    level, middle = intervals.level[i], (intervals.first[i] + intervals.last[i]) // 2
+    """Fit the edge's axis and move to the best interval near it, until nothing changes."""
+    origin = piece = _piece_at(frame, intervals, i)
+    lowest, middle = piece.score, (piece.first + piece.last) // 2
     for _ in range(_ROUNDS):
-        line, first, last = line_at(frame, intervals, i), intervals.first[i], intervals.last[i]
-        axis = _axis(codes, line, first, last, tails.tolerance[0])
-        margin, best = (last - first) * search.reach + 2, lowest * search.keeps
-        step = max(0.5 / (last - first + 1), 1 / frame.run)  # of the slope
+        old, bar = piece, lowest * search.keeps
+        axis = _axis(codes, old.line, old.first, old.last, tails.tolerance[0])
+        step = max(0.5 / (old.last - old.first + 1), 1 / frame.run)  # of the slope
         for turn in range(-search.fan, search.fan + 1):
-            near = _line_near(frame, line, axis, axis.slope + turn * step)
-            a, b = _position_on(near, line, first), _position_on(near, line, last)
-            low, high = min(a, b) - margin, max(a, b) + margin
-            count = list_aligned(codes, near, low, high, tails.tolerance[level], scratch)
+            line = _line_near(frame, old.line, axis, axis.slope + turn * step)
+            low, high = _span_on(line, old, search.reach)
             # Without an anchor it could leave its own edge for a stronger one further on.
-            anchor = _position_on(near, origin, middle)
-            score, start, end = best_interval(tails, level, scratch[:count], anchor, anchor)
-            if score < best:
-                intervals.dx[i], intervals.dy[i] = near.dx, near.dy
-                intervals.offset[i], intervals.score[i] = near.offset, score
-                intervals.first[i], intervals.last[i], best = start, end, score
-        lowest = min(lowest, intervals.score[i])
-        same_ends = intervals.first[i] == first and intervals.last[i] == last
-        if same_ends and line_at(frame, intervals, i) == line:
+            anchor = _position_on(line, origin.line, middle)
+            for level in range(len(tails.tolerance)):
+                if turn == 0 or level == old.level:
+                    count = list_aligned(codes, line, low, high, tails.tolerance[level], scratch)
+                    score, start, end = best_interval(tails, level, scratch[:count], anchor, anchor)
+                    if score < bar:
+                        piece, bar = _Piece(line, level, start, end, score), score
+        lowest = min(lowest, piece.score)
+        if piece == old:
             break
+    _store(piece, intervals, i)
+
+
+@helper
+def _piece_at(frame: Frame, intervals: Intervals, i: int) -> _Piece:
+    level, first, last = i64(intervals.level[i]), i64(intervals.first[i]), i64(intervals.last[i])
+    return _Piece(line_at(frame, intervals, i), level, first, last, intervals.score[i])
+
+
+@helper
+def _store(piece: _Piece, intervals: Intervals, i: int) -> None:
+    line = piece.line
+    intervals.dx[i], intervals.dy[i], intervals.offset[i] = line.dx, line.dy, line.offset
+    intervals.first[i], intervals.last[i] = piece.first, piece.last
+    intervals.level[i], intervals.score[i] = piece.level, piece.score
+
+
+@helper
+def _span_on(line: Line, piece: _Piece, reach: int) -> tuple[int, int]:
+    """The positions to search on a line that is close to a piece."""
+    a, b = _position_on(line, piece.line, piece.first), _position_on(line, piece.line, piece.last)
+    margin = (piece.last - piece.first) * reach + 2
+    return min(a, b) - margin, max(a, b) + margin
 
 
 @helper
@@ -144,7 +175,7 @@ def _line_near(frame: Frame, like: Line, axis: _Axis, slope: float) -> Line:
 @helper
 def _position_on(line: Line, other: Line, position: int) -> int:
     """Restate a position on another line, which is close to this one."""
-    return i64(position) if _is_steep(line) == _is_steep(other) else minor_at(other, position)
+    return position if _is_steep(line) == _is_steep(other) else minor_at(other, position)
 
 
 @helper

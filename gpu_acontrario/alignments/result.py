@@ -18,7 +18,8 @@ class Alignments(Straight):
         x1, y1, x2, y2, with pixel centres at integers. Walking from the first point to the
         second on the screen, the darker side is on the right.
     precision : (m,) float64
-        The chance p that a sample of noise is aligned: the angle tolerance over pi.
+        The chance p that a sample of noise is aligned: the angle tolerance over pi, unless
+        calibration has raised it.
     n_samples, n_aligned : (m,) int32
         The samples from end to end, and those that are aligned. After exclusion, samples that a
         more meaningful alignment has claimed do not count as aligned.
