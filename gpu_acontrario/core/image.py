@@ -63,8 +63,11 @@ class Image:
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[:2]
 
-    def grey(self, backend: Backend) -> Array:
-        """Give C-contiguous grey levels, as uint8, or as float32 with NaN for no-data."""
+    def grey(self, backend: Backend, *, fill: bool = True) -> Array:
+        """Give C-contiguous grey levels, as uint8, or as float32 with NaN for no-data.
+
+        `fill` gives lone pixels of no-data the mean of their neighbours.
+        """
         xp, pixels = backend.xp, backend.asarray(self.pixels)
         usable = None if self.usable is None else backend.asarray(self.usable)
         bytes_as_they_are = pixels.dtype == np.uint8 and self.levels is None
@@ -79,7 +82,7 @@ class Image:
         if usable is not None:
             grey = xp.ascontiguousarray(xp.where(usable, grey, np.float32(np.nan)))
         gaps = usable is not None or pixels.dtype.kind == "f"
-        if gaps and not xp.isfinite(grey).all():  # waits for the device
+        if fill and gaps and not xp.isfinite(grey).all():  # waits for the device
             holed, grey = grey, xp.empty_like(grey)
             backend.launch(_fill_dead_pixels, len(grey), holed, grey)
         return read_only(grey)

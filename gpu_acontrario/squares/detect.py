@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, cpu
+from gpu_acontrario.backend.devices import compute
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
@@ -88,12 +88,13 @@ def detect_squares(
 
     def job(backend: Backend) -> Squares:
         progress_log.info("detecting squares")
-        black, level, share = _black_pixels(backend, checked.grey(backend), threshold)
+        # A filled pixel would be black for sure inside any square, and so break the bound.
+        black, level, share = _black_pixels(backend, checked.grey(backend, fill=False), threshold)
         chance = p or share
         log_p = math.log(chance) if chance else -math.inf
         enough = tested[tested**2 * log_p < log_goal(epsilon, n_tests)]
-        sides = cpu().asarray(largest_sides(backend, black, int(tested[-1])))
-        ends, found = _SELECTIONS[keep](sides, int(enough.min(initial=tested[-1] + 1)))
+        sides = largest_sides(backend, black, int(tested[-1]))
+        ends, found = _SELECTIONS[keep](backend, sides, int(enough.min(initial=tested[-1] + 1)))
         corners = np.column_stack(np.divmod(ends, width)[::-1]) + 0.5
         return Squares(
             log10_nfa=found.astype(float) ** 2 * (log_p / math.log(10)) + math.log10(n_tests),

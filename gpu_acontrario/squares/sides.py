@@ -1,6 +1,7 @@
 """The side of the largest black square that ends at each pixel, and the squares to keep.
 
-A square ends at its lower right pixel. Lists of squares are (flat index of that pixel, side).
+A square ends at its lower right pixel. Lists of squares are (flat index of that pixel, side),
+on the host.
 """
 
 import math
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, barrier, helper, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.detections import check_listable
@@ -42,20 +44,26 @@ def _stack_rows(_: int, sides: Array) -> None:
         barrier()
 
 
-def meaningful(sides: np.ndarray, smallest: int) -> tuple[np.ndarray, np.ndarray]:
-    ends = np.flatnonzero(sides >= smallest)
-    counts = sides.ravel()[ends] - (smallest - 1)
+def meaningful(backend: Backend, sides: Array, smallest: int) -> tuple[np.ndarray, np.ndarray]:
+    ends, largest = _listed(backend, sides, sides >= smallest)
+    counts = largest - (smallest - 1)
     check_listable(int(counts.sum()), "squares")
     ends = ends.repeat(counts)
     return ends, smallest + np.arange(len(ends)) - (counts.cumsum() - counts).repeat(counts)
 
 
-def maximal(sides: np.ndarray, smallest: int) -> tuple[np.ndarray, np.ndarray]:
+def maximal(backend: Backend, sides: Array, smallest: int) -> tuple[np.ndarray, np.ndarray]:
     """A square that lies in a larger one lies in one that is larger by a single pixel."""
-    padded, kept = np.pad(sides, (0, 1)), sides >= smallest
-    for neighbours in padded[1:, :-1], padded[:-1, 1:], padded[1:, 1:]:
-        kept &= neighbours <= sides
-    return np.flatnonzero(kept), sides[kept]
+    kept = sides >= smallest
+    kept[:-1] &= sides[1:] <= sides[:-1]
+    kept[:, :-1] &= sides[:, 1:] <= sides[:, :-1]
+    kept[:-1, :-1] &= sides[1:, 1:] <= sides[:-1, :-1]
+    return _listed(backend, sides, kept)
+
+
+def _listed(backend: Backend, sides: Array, kept: Array) -> tuple[np.ndarray, np.ndarray]:
+    ends = backend.xp.flatnonzero(kept)
+    return cpu().asarray(ends), cpu().asarray(sides.ravel()[ends])
 
 
 class _Stretches(NamedTuple):
@@ -64,9 +72,9 @@ class _Stretches(NamedTuple):
     smallest: int
 
 
-def exclusive(sides: np.ndarray, smallest: int) -> tuple[np.ndarray, np.ndarray]:
+def exclusive(backend: Backend, sides: Array, smallest: int) -> tuple[np.ndarray, np.ndarray]:
     """Take the largest square left, the first in reading order, again and again. Spends `sides`."""
-    flat, (height, width) = sides.ravel(), sides.shape
+    flat, (height, width) = cpu().asarray(sides).ravel(), sides.shape
     largest = np.maximum.reduceat(flat, np.arange(0, len(flat), _STRETCH))
     stretches = _Stretches(width, height, smallest)
     pieces = exclude(stretches, -largest, 0.5 - smallest, flat, _rescore, _claim)
