@@ -10,6 +10,7 @@ import typer
 
 from gpu_acontrario import __version__
 from gpu_acontrario.cli import console
+from gpu_acontrario.cli.commands.alignments import alignments
 from gpu_acontrario.cli.commands.clusters import clusters
 from gpu_acontrario.cli.commands.codec import decode, encode
 from gpu_acontrario.cli.commands.declutter import declutter
@@ -17,6 +18,7 @@ from gpu_acontrario.cli.commands.demo import demo
 from gpu_acontrario.cli.commands.generate import generate
 from gpu_acontrario.cli.commands.info import info
 from gpu_acontrario.cli.commands.segments import segments
+from gpu_acontrario.cli.commands.squares import squares
 from gpu_acontrario.cli.options import with_groups
 
 app = typer.Typer(
@@ -24,7 +26,18 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, generate, segments, declutter, encode, decode, clusters, info):
+for command in (
+    demo,
+    generate,
+    segments,
+    alignments,
+    squares,
+    declutter,
+    encode,
+    decode,
+    clusters,
+    info,
+):
     app.command()(with_groups(command))
 
 
