@@ -91,8 +91,8 @@ def _scan_line(
             odd = aligned[1, : _select(near[1], turns[1], n_odd, aim, tolerance, aligned[1])]
             test = _Test(item, sign * line.dx, sign * line.dy, line.offset, level)
             if not maximal:
-                _list_meaningful(tails, test, even, found)
-                _list_meaningful(tails, test, odd, found)
+                for phase in range(2):  # helpers are inlined, so one call compiles faster than two
+                    _list_meaningful(tails, test, odd if phase else even, found)
             elif _any_meaningful(tails, level, even) or _any_meaningful(tails, level, odd):
                 _list_maximal(tails, test, even, odd, sweep, ints[1], ints[2], found)
 
