@@ -10,7 +10,7 @@ from memory import OURS, on_host
 
 import gpu_acontrario as ac
 
-GROWTH = {"alignments": 10**1.5, "squares": 10}  # at worst, for ten times the pixels
+GROWTH = {"alignments": 10**1.5, "squares": 11.6}  # N**1.5 and N log N, from 1.6 to 16 MP
 
 
 def detect(name: str, image: np.ndarray, **options: object) -> object:

@@ -63,8 +63,8 @@ def detect_squares(
     Notes
     -----
     A square of side s has ``NFA = n_tests * p**(s * s)``, where each side tested adds
-    ``(height - s + 1) * (width - s + 1)`` tests. For N pixels, memory is O(N), and so is time
-    apart from the ordering of the candidates.
+    ``(height - s + 1) * (width - s + 1)`` tests. For N pixels, memory is O(N). So is time,
+    apart from the ordering of the candidates, which adds a factor of log N.
 
     Examples
     --------

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, barrier, helper, i64, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, barrier, helper, i32, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.detections import check_listable
 from gpu_acontrario.probability.exclusion import exclude
 
-_STRETCH = 64  # pixels for one candidate of exclusion, which offers the largest square in them
+_STRETCH = 256  # pixels for one candidate of exclusion, which offers the largest square in them
 
 
 def largest_sides(backend: Backend, black: Array, limit: int) -> Array:
-    sides = backend.xp.empty(black.shape, np.int32)
+    sides = backend.xp.empty(black.shape, np.uint16)  # no image has room for a larger side
     backend.launch(_count_leftwards, len(black), black, limit, sides)
     backend.launch(_stack_rows, 1, sides)
     return sides
@@ -63,7 +63,7 @@ def maximal(backend: Backend, sides: Array, smallest: int) -> tuple[np.ndarray, 
 
 def _listed(backend: Backend, sides: Array, kept: Array) -> tuple[np.ndarray, np.ndarray]:
     ends = backend.xp.flatnonzero(kept)
-    return cpu().asarray(ends), cpu().asarray(sides.ravel()[ends])
+    return cpu().asarray(ends), cpu().asarray(sides.ravel()[ends]).astype(np.int64)
 
 
 class _Stretches(NamedTuple):
@@ -77,17 +77,19 @@ def exclusive(backend: Backend, sides: Array, smallest: int) -> tuple[np.ndarray
     flat, (height, width) = cpu().asarray(sides).ravel(), sides.shape
     largest = np.maximum.reduceat(flat, np.arange(0, len(flat), _STRETCH))
     stretches = _Stretches(width, height, smallest)
-    pieces = exclude(stretches, -largest, 0.5 - smallest, flat, _rescore, _claim)
+    pieces = exclude(stretches, -largest.astype(float), 0.5 - smallest, flat, _rescore, _claim)
     return pieces.stop - 1, pieces.stop - pieces.start
 
 
 @helper
 def _rescore(stretches: _Stretches, i: int, sides: Array) -> tuple[float, int, int]:
     """The piece is the last row of the square."""
-    side, end = 0, 0
-    for pixel in range(i * _STRETCH, min((i + 1) * _STRETCH, len(sides))):
-        if sides[pixel] > side:
-            side, end = i64(sides[pixel]), pixel
+    first, largest = i * _STRETCH, i32(0)
+    for step in range(min(_STRETCH, len(sides) - first)):  # a plain maximum vectorises
+        largest = max(largest, i32(sides[u64(first + step)]))
+    side, end = i64(largest), first
+    while sides[u64(end)] < side:
+        end += 1
     return float(-side) if side >= stretches.smallest else math.inf, end + 1 - side, end + 1
 
 
@@ -96,7 +98,8 @@ def _claim(stretches: _Stretches, i: int, start: int, stop: int, sides: Array) -
     """Shrink the squares that overlap this one. None is larger, so none ends far from it."""
     side, width = stop - start, stretches.width
     bottom, right = divmod(stop - 1, width)
+    left = right + 1 - side
     for y in range(bottom + 1 - side, min(bottom + side, stretches.height)):
-        for x in range(right + 1 - side, min(right + side, width)):
-            pixel = u64(y * width + x)
-            sides[pixel] = min(sides[pixel], max(x - right, y - bottom, 0))
+        row, below = sides[y * width + left :], i32(max(y - bottom, 0))
+        for step in range(min(2 * side - 1, width - left)):
+            row[u64(step)] = min(i32(row[u64(step)]), max(i32(step + 1 - side), below))
