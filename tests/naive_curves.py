@@ -6,6 +6,7 @@ from typing import NamedTuple
 import contourpy
 import numpy as np
 from matplotlib.path import Path
+from scipy import ndimage
 
 
 def contourpy_lines(image, level):
@@ -31,7 +32,7 @@ class Cells(NamedTuple):
 
 def cells(curve, norms):
     x, y = ((curve[1:] + curve[:-1]) / 2).astype(int).T
-    known = np.sort(norms[np.isfinite(norms)])
+    known = np.sort(norms[np.isfinite(norms) & ndimage.binary_dilation(norms > 0, np.ones((3, 3)))])
     share = 1 - np.searchsorted(known, norms[y, x]) / len(known)
     return Cells(norms[y, x], share, np.hypot(*np.diff(curve, axis=0).T))
 

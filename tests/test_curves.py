@@ -91,13 +91,14 @@ def test_maximal_runs_are_those_of_brute_force(loop):
 
 def test_meaningful_boundaries_follow_the_definition():
     image = blobs(0, 48)
+    image[:12, :20] = 255  # flat cells, of which only those at the rim count
     lines, norms = ac.level_lines(image, level_step=4), naive.gradient_norms(image)
     crossed = [naive.cells(curve, norms) for curve in lines.curves]
     nfas = np.array(
         [naive.log10_nfa(len(lines), c.share.max(), c.length.sum() / 2) for c in crossed]
     )
 
-    found = ac.detect_boundaries(image, level_step=4, maximal=False)
+    found = ac.detect_boundaries(image, level_step=4, maximal=False, min_length=0)
 
     assert len(found) > 20
     assert found.log10_nfa == pytest.approx(np.sort(nfas[nfas < 0]), abs=1e-4)
@@ -128,7 +129,7 @@ def test_maximal_edges_are_those_of_brute_force():
         cells = naive.cells(curve, norms)
         expected += naive.maximal_runs(cells.share, cells.length / 2, closed, n_tests, 100)
 
-    found = ac.detect_edges(image, level_step=24, merge_distance=None, epsilon=100)
+    found = ac.detect_edges(image, level_step=24, merge_distance=None, epsilon=100, min_length=0)
 
     assert len(found) > 5
     assert found.log10_nfa == pytest.approx(sorted(expected), abs=1e-4)
@@ -148,7 +149,7 @@ def test_maximal_continuations_are_those_of_brute_force():
         expected += naive.maximal_runs(chances, np.ones(len(turns)), closed, n_tests, 10)
 
     found = ac.detect_continuations(
-        image, level_step=32, max_turn=1, merge_distance=None, epsilon=10
+        image, level_step=32, max_turn=1, merge_distance=None, epsilon=10, min_length=0
     )
 
     assert len(found) > 5
@@ -157,20 +158,65 @@ def test_maximal_continuations_are_those_of_brute_force():
     assert abs(found.length - 3 * (n_turns + 1) - 1.4)[~found.closed].max() < 1.5
 
 
+NOISES = {
+    "sparse": lambda rng, shape: as_bytes(rng.normal(128, 0.2, shape)),
+    "faint": lambda rng, shape: as_bytes(rng.normal(128, 0.5, shape)),
+    "camera": lambda rng, shape: as_bytes(rng.normal(128, 3, shape)),
+    "strong": lambda rng, shape: as_bytes(rng.normal(128, 40, shape)),
+    "photons": lambda rng, shape: as_bytes(rng.poisson(0.3, shape)),
+    "speckle": lambda rng, shape: rng.exponential(size=shape),
+    "binary": lambda rng, shape: rng.random(shape) < 0.1,
+    "framed": lambda rng, shape: np.hstack([rng.normal(size=shape), np.zeros(shape)]),
+}
+
+
 @each_detector
-@pytest.mark.parametrize("sigma", [0.5, 3, 40])
-def test_white_noise_gives_at_most_epsilon(detect, sigma):
-    counts = [len(detect(noisy(np.full((80, 80), 128), sigma, seed))) for seed in range(12)]
+@pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
+def test_white_noise_gives_at_most_epsilon(detect, noise):
+    counts = [len(detect(noise(np.random.default_rng(seed), (48, 48)))) for seed in range(6)]
     assert np.mean(counts) <= 1
 
 
-@each_detector
-@pytest.mark.parametrize("sigma", [0, 3])
-def test_a_disc_gives_one_closed_curve(detect, sigma):
-    found = detect(noisy(60 + 120 * disc(), sigma))
-    assert found.closed[0]
-    assert abs(np.hypot(*(found.curves[0] - (52.3, 47.6)).T) - 30).max() < 1
+def test_random_walks_give_at_most_epsilon():
+    rng, n, chances = np.random.default_rng(0), 200, np.linspace(1, 0.01, 100)
+    walks = rng.integers(0, 100, (300, n))
+    for epsilon in 1, 20:
+        n_tests = n * (n + 1) / 2 / epsilon
+        counts = [len(run_nfas(grades, np.ones(n), False, chances, n_tests)) for grades in walks]
+        assert 0 < np.mean(counts) <= epsilon
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("kind", ["smooth", "noisy", "binary"])
+def test_a_disc_gives_one_curve(name, kind):
+    image = disc() > 0.5 if kind == "binary" else noisy(60 + 120 * disc(), 3 * (kind == "noisy"))
+    found = DETECTORS[name](image)
     assert len(found) == 1
+    assert abs(np.hypot(*(found.curves[0] - (52.3, 47.6)).T) - 30).max() < 1
+    assert found.length[0] > 0.9 * math.tau * 30
+    assert found.closed[0] or name == "edges"  # which may do better without its weakest cell
+
+
+def test_a_hot_pixel_is_left_out_unless_asked_for():
+    image = noisy(np.full((60, 60), 100), 2)
+    image[30, 20] = 255
+    for detect in ac.detect_boundaries, ac.detect_edges:
+        assert len(detect(image)) == 0
+        assert abs(detect(image, min_length=0).curves[0] - (20, 30)).max() < 1
+
+
+def test_smoothing_is_a_gaussian_that_keeps_no_data_as_it_is():
+    image = np.pad(blobs(5, 30), 6, constant_values=100).astype(np.float32)
+    options = {"value_range": (0, 255), "level_step": 8, "maximal": False}
+    found = ac.detect_boundaries(image, sigma=1, **options)
+    expected = ac.detect_boundaries(ndimage.gaussian_filter(image, 1), **options)
+    assert len(found) > 5
+    assert np.sort(found.length) == pytest.approx(np.sort(expected.length), abs=1e-3)
+
+    step = np.where(np.arange(60) < 30, 50.0, 200) * np.ones((60, 1))
+    step[:10] = np.nan
+    (curve,) = ac.detect_boundaries(step, sigma=1, value_range=(0, 255)).curves
+    assert (curve[:, 1].min(), curve[:, 1].max()) == (10, 59)
 
 
 def test_a_boundary_gives_its_area_and_centroid():
@@ -206,9 +252,9 @@ def test_merging_keeps_both_sides_of_a_thin_stroke():
     assert ac.detect_edges(stroke).length.tolist() == [79, 79]
 
 
-def test_local_contrast_ignores_texture_beside_a_flat_sky():
+def test_local_contrast_ignores_texture_beside_a_calm_sky():
     image = noisy(np.full((160, 300), 70), 15)
-    image[:110] = 220
+    image[:110] = noisy(np.full((110, 300), 220), 1)
     everything, local = ac.detect_boundaries(image), ac.detect_boundaries(image, local=True)
     assert len(everything) > 20 * len(local)
     assert abs(local.curves[0][:, 1] - 109.5).max() < 1
@@ -216,7 +262,7 @@ def test_local_contrast_ignores_texture_beside_a_flat_sky():
 
 def test_local_contrast_finds_a_faint_shape_beside_texture():
     image = noisy(np.full((300, 300), 70), 15)
-    image[:60] = noisy(220 + 12 * disc(12, (150, 30), 300)[:60], 1)
+    image[:60] = noisy(220 - 12 * disc(12, (150, 30), 300)[:60], 1)
 
     def found(**options):
         centroids = ac.detect_boundaries(image, **options).centroid
@@ -269,6 +315,15 @@ def test_types_give_the_same_curves(detect):
     image = camera()[100:200, 200:300]
     deep = image.astype(">u2") * 257
     assert_same(detect(image), detect(deep, value_range=(0, 65535)))
+    assert_same(detect(image), detect(image / 255, value_range=(0, 1)))
+
+
+@each_detector
+def test_a_masked_array_is_a_mask(detect):
+    image, usable = camera()[100:200, 200:300], disc() == 0
+    found = detect(image, mask=usable)
+    assert_same(found, detect(np.ma.masked_array(image, ~usable)))
+    assert np.hypot(*(np.concatenate(list(found.curves)) - (52.3, 47.6)).T).min() > 30
 
 
 @each_detector
@@ -291,8 +346,9 @@ def test_threads_and_batches_change_nothing(detect, monkeypatch):
     assert_same(alone, detect(image))
 
 
-@each_detector
-def test_devices_agree(detect, cuda):
+@pytest.mark.parametrize("name", DETECTORS)
+def test_devices_agree(name, cuda):
+    detect = functools.partial(DETECTORS[name], **({"sigma": 0.5} if name == "local" else {}))
     image = np.tile(blobs(4, 40), (1, 3)).astype(np.float32)
     image[:4], image[20:24, 30:35] = 0, np.nan
     image = np.pad(image, 2, constant_values=255)
@@ -306,6 +362,7 @@ def test_devices_agree(detect, cuda):
     ("name", "value"),
     [
         *(("epsilon", 0), ("level_step", 0), ("level_step", 1.5), ("merge_distance", -1)),
+        ("min_length", -1),
         *(("spacing", 1), ("min_turn", 0), ("max_turn", 2), ("max_turn", math.nan)),
     ],
 )

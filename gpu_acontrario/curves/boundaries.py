@@ -12,9 +12,10 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.curves.contrast import gradient_norm, log10_contrast_tail
 from gpu_acontrario.curves.local import Law, local_law
 from gpu_acontrario.curves.regions import monotone_sections
-from gpu_acontrario.curves.relief import Relief, gradient_norm, log10_contrast_tail, make_relief
+from gpu_acontrario.curves.relief import Relief, make_relief
 from gpu_acontrario.curves.result import Boundaries
 from gpu_acontrario.curves.survey import Lines, survey
 from gpu_acontrario.curves.trace import trace
@@ -26,7 +27,9 @@ def detect_boundaries(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
+    min_length: float = 10.0,
     local: bool = False,
+    sigma: float = 0.0,
     maximal: bool = True,
     level_step: int = 1,
     device: Device | None = None,
@@ -39,9 +42,15 @@ def detect_boundaries(
         As in `detect_segments`. A line ends where it meets the frame or no-data.
     epsilon : float
         Bound on the mean number of boundaries when contrasts 2 pixels apart are independent.
+    min_length : float
+        Leave out shorter lines, in pixels. The contrasts around a speck are not independent, so
+        below the default every hot pixel may be a boundary.
     local : bool
         Cut the image along its long boundaries, and judge every line against the contrasts of
         its own region. This finds less in texture, and more in calm regions.
+    sigma : float
+        Smooth first with this Gaussian, from 0 to 100 pixels. The published local method uses
+        0.5. Any smoothing makes contrasts dependent, and so loosens the bound `epsilon`.
     maximal : bool
         Keep only the best of nested lines that neither branch nor reverse their contrast.
     level_step : int
@@ -71,21 +80,24 @@ def detect_boundaries(
     """
     checked = as_image(image, mask, value_range)
     epsilon = options.positive("epsilon", epsilon)
+    min_length = options.number("min_length", min_length, 0)
+    sigma = options.number("sigma", sigma, 0, 100)
+    log10_rounds = math.log10(2 if local else 1)
+    allowance = math.log10(epsilon) - log10_rounds
 
     def job(backend: Backend) -> Boundaries:
         progress_log.info("detecting boundaries")
-        relief, allowance = make_relief(backend, checked, level_step), math.log10(epsilon)
-        rounds = math.log10(2 if local else 1)
-        tail = backend.asarray(log10_contrast_tail(backend, relief))
-        found = _meaningful(backend, relief, lambda lines: tail[lines.worst], allowance - rounds)
+        relief = make_relief(backend, checked, level_step, sigma)
+        tail = backend.asarray(log10_contrast_tail(backend, relief.contrast, relief.stride))
+        found = _meaningful(backend, relief, lambda lines: tail[lines.worst], allowance, min_length)
         if local:
             law = local_law(backend, relief, _maximal(backend, relief, found).lines)
-            found = _meaningful(backend, relief, law, allowance - rounds)
+            found = _meaningful(backend, relief, law, allowance, min_length)
         found = _maximal(backend, relief, found) if maximal else found
         lines, scores, log10_n_lines = found.take(backend.xp.argsort(found.scores, kind="stable"))
         columns, shapes = trace(backend, relief, lines)
         return Boundaries(
-            log10_nfa=scores + (log10_n_lines + rounds),
+            log10_nfa=scores + (log10_n_lines + log10_rounds),
             **columns,
             contrast=gradient_norm(lines.worst),
             area=abs(shapes.area),
@@ -93,7 +105,7 @@ def detect_boundaries(
             image_shape=checked.shape,
             level_step=relief.level_step,
             epsilon=epsilon,
-            log10_n_tests=log10_n_lines + rounds,
+            log10_n_tests=log10_n_lines + log10_rounds,
         )
 
     return compute(job, device, like=checked.pixels)
@@ -108,12 +120,15 @@ class _Found(NamedTuple):
         return _Found(self.lines.take(rows), self.scores[rows], self.log10_n_lines)
 
 
-def _meaningful(backend: Backend, relief: Relief, law: Law, allowance: float) -> _Found:
+def _meaningful(
+    backend: Backend, relief: Relief, law: Law, allowance: float, min_length: float
+) -> _Found:
     xp, n_lines, kept = backend.xp, 0, []
     for lines in survey(backend, relief):
         # The count can only grow, so what fails now would fail at the end.
         n_lines += len(lines.level)
         goal = allowance - math.log10(max(n_lines, 1))
+        lines = lines.take(xp.flatnonzero(lines.at_least(min_length)))
         kept.append(lines.take(xp.flatnonzero(lines.n_samples * law(lines) < goal)))
     lines = Lines.join(xp, kept)
     found = _Found(lines, lines.n_samples * law(lines), math.log10(max(n_lines, 1)))

@@ -10,7 +10,7 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
-from gpu_acontrario.curves.pieces import Quality, check_reach, find_pieces
+from gpu_acontrario.curves.pieces import Quality, check_selection, find_pieces
 from gpu_acontrario.curves.relief import make_relief
 from gpu_acontrario.curves.result import Continuations
 from gpu_acontrario.curves.samples import STRAIGHT, smooth_pieces
@@ -22,6 +22,7 @@ def detect_continuations(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
+    min_length: float = 10.0,
     spacing: float = 3.0,
     min_turn: float = 0.1,
     max_turn: float = math.pi / 6,
@@ -39,6 +40,8 @@ def detect_continuations(
         Bound on the mean number of continuations when the turns are independent and uniform.
         Those of white noise are not, but with the default `spacing`, `min_turn` and `max_turn`
         it was measured to stay under the bound. Blurred noise does not.
+    min_length : float
+        Leave out shorter pieces, in pixels.
     spacing : float
         Arc length between the points at which turns are measured, from 2 to 1000 pixels.
     min_turn : float
@@ -72,7 +75,7 @@ def detect_continuations(
     array([ True])
     """
     checked = as_image(image, mask, value_range)
-    epsilon, reach = options.positive("epsilon", epsilon), check_reach(merge_distance)
+    selection = check_selection(epsilon, min_length, merge_distance)
     turns = np.linspace(math.pi, 0, STRAIGHT + 1)  # by grade
     floored = np.maximum(turns, options.number("min_turn", min_turn, 0.001, math.pi / 2))
     allowed = turns <= options.number("max_turn", max_turn, 0.01, math.pi / 2)
@@ -82,7 +85,7 @@ def detect_continuations(
     def job(backend: Backend) -> Continuations:
         progress_log.info("detecting good continuations")
         relief = make_relief(backend, checked, level_step)
-        fields, worst = find_pieces(backend, relief, quality, epsilon, reach)
+        fields, worst = find_pieces(backend, relief, quality, selection)
         turn = backend.asarray(turns)[worst]
         return Continuations(**fields, turn=turn, image_shape=checked.shape)
 

@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import compute
 from gpu_acontrario.backend.protocol import Backend, Device
-from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
-from gpu_acontrario.curves.pieces import Quality, check_reach, find_pieces
-from gpu_acontrario.curves.relief import gradient_norm, log10_contrast_tail, make_relief
+from gpu_acontrario.curves.contrast import gradient_norm, log10_contrast_tail
+from gpu_acontrario.curves.pieces import Quality, check_selection, find_pieces
+from gpu_acontrario.curves.relief import make_relief
 from gpu_acontrario.curves.result import Edges
 from gpu_acontrario.curves.samples import contrasted_pieces
 from gpu_acontrario.curves.survey import SPACING
@@ -21,6 +21,7 @@ def detect_edges(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
+    min_length: float = 10.0,
     merge_distance: int | None = 2,
     level_step: int = 1,
     device: Device | None = None,
@@ -33,6 +34,8 @@ def detect_edges(
         As in `detect_segments`. A line ends where it meets the frame or no-data.
     epsilon : float
         Bound on the mean number of edges when contrasts 2 pixels apart are independent.
+    min_length : float
+        Leave out shorter pieces, in pixels. Below the default every hot pixel may be an edge.
     merge_distance : int or None
         A piece loses the parts that run the same way within so many pixels of a better one,
         from 0 to 32. None keeps the maximal pieces of every level.
@@ -63,13 +66,14 @@ def detect_edges(
     <Edges: 1 in a 100 x 100 image, epsilon 1> [59.5  0. ] [99.]
     """
     checked = as_image(image, mask, value_range)
-    epsilon, reach = options.positive("epsilon", epsilon), check_reach(merge_distance)
+    selection = check_selection(epsilon, min_length, merge_distance)
 
     def job(backend: Backend) -> Edges:
         progress_log.info("detecting edges")
         relief = make_relief(backend, checked, level_step)
-        quality = Quality(contrasted_pieces, log10_contrast_tail(backend, relief), float(SPACING))
-        fields, worst = find_pieces(backend, relief, quality, epsilon, reach)
+        tail = log10_contrast_tail(backend, relief.contrast, relief.stride)
+        quality = Quality(contrasted_pieces, tail, float(SPACING))
+        fields, worst = find_pieces(backend, relief, quality, selection)
         return Edges(**fields, contrast=gradient_norm(worst), image_shape=checked.shape)
 
     return compute(job, device, like=checked.pixels)

@@ -7,22 +7,24 @@ import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.curves.contrast import STRONGEST, counted_cells
 from gpu_acontrario.curves.regions import cut
-from gpu_acontrario.curves.relief import STRONGEST, Relief
-from gpu_acontrario.curves.survey import SPACING, Lines, start_of
+from gpu_acontrario.curves.relief import Relief
+from gpu_acontrario.curves.survey import Lines, start_of
 from gpu_acontrario.probability.elementary import LN10, log
 
 Law: TypeAlias = Callable[[Lines], Array]  # log10 H at each line's least contrast
 
-_DIVIDER_LENGTH = 256  # pixels; a shorter boundary encloses too few to estimate a law from
+_DIVIDER_LENGTH = 64  # pixels; a shorter boundary encloses too few to estimate a law from
 _CODES = STRONGEST + 1
 
 
 def local_law(backend: Backend, relief: Relief, boundaries: Lines) -> Law:
     """Judge a line by its own region, and a divider by the calmer of the two that it parts."""
-    xp, dividers = backend.xp, boundaries.take(_is_long(boundaries))
+    xp, dividers = backend.xp, boundaries.take(boundaries.at_least(_DIVIDER_LENGTH))
     regions = cut(backend, relief, dividers)
-    cells = (regions.pixels.astype(np.int64) * _CODES + relief.contrast)[relief.contrast > 0]
+    counted = counted_cells(relief.contrast, relief.stride)
+    cells = regions.pixels[counted].astype(np.int64) * _CODES + relief.contrast[counted]
     cells.sort()
     divider_laws, order = xp.empty(len(dividers.level)), xp.argsort(_names(dividers))
     sides = regions.dark.copy(), regions.bright.copy()
@@ -32,16 +34,12 @@ def local_law(backend: Backend, relief: Relief, boundaries: Lines) -> Law:
     def law(lines: Lines) -> Array:
         laws = xp.empty(len(lines.level))
         backend.launch(_judge_lines, len(laws), cells, relief, lines, regions.pixels, laws)
-        rows = xp.flatnonzero(_is_long(lines))
+        rows = xp.flatnonzero(lines.at_least(_DIVIDER_LENGTH))
         rows = rows[xp.isin(_names(lines.take(rows)), names)]
         laws[rows] = divider_laws[xp.searchsorted(names, _names(lines.take(rows)))]
         return laws
 
     return law
-
-
-def _is_long(lines: Lines) -> Array:
-    return lines.n_samples >= _DIVIDER_LENGTH / SPACING
 
 
 def _names(lines: Lines) -> Array:

@@ -23,16 +23,26 @@ class Quality(NamedTuple):
     spacing: float  # pixels between samples
 
 
-def check_reach(merge_distance: int | None) -> int | None:
-    if merge_distance is None:
-        return None
-    return options.integer("merge_distance", merge_distance, 0, 32)
+class Selection(NamedTuple):
+    """Checked options that say which pieces are kept."""
+
+    epsilon: float
+    min_length: float
+    reach: int | None
+
+
+def check_selection(epsilon: float, min_length: float, merge_distance: int | None) -> Selection:
+    if merge_distance is not None:
+        merge_distance = options.integer("merge_distance", merge_distance, 0, 32)
+    min_length = options.number("min_length", min_length, 0)
+    return Selection(options.positive("epsilon", epsilon), min_length, merge_distance)
 
 
 def find_pieces(
-    backend: Backend, relief: Relief, quality: Quality, epsilon: float, reach: int | None
+    backend: Backend, relief: Relief, quality: Quality, selection: Selection
 ) -> tuple[dict[str, Any], Array]:
     """Give the fields of `Curves` but the image's shape, and the worst grade of each piece."""
+    epsilon, min_length, reach = selection
     xp, table, n_tests, parts = backend.xp, backend.asarray(quality.table), 0.0, []
     for lines in survey(backend, relief):
         # The count can only grow, and a stricter goal only removes maximal runs.
@@ -49,9 +59,11 @@ def find_pieces(
     if reach is not None:
         rates = table[pieces.worst]
         pieces, scores = merge(backend, relief, pieces, rates, goal, quality.spacing, reach)
-    fields, _ = trace(backend, relief, pieces)
-    fields |= {"log10_nfa": scores + log10_n_tests, "log10_n_tests": log10_n_tests}
-    return fields | {"level_step": relief.level_step, "epsilon": epsilon}, pieces.worst
+    fields, shapes = trace(backend, relief, pieces)
+    rows = xp.flatnonzero(shapes.length >= min_length)
+    fields = {name: column[rows] for name, column in fields.items()}
+    fields |= {"log10_nfa": scores[rows] + log10_n_tests, "log10_n_tests": log10_n_tests}
+    return fields | {"level_step": relief.level_step, "epsilon": epsilon}, pieces.worst[rows]
 
 
 def _maximal_pieces(

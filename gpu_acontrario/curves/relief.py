@@ -10,19 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, f32, helper, i32, i64, kernel, lanes, smaller, u64
+from gpu_acontrario.backend.kernels import Array, f32, helper, i32, i64, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import Image
-
-CONTRAST_PER_LEVEL = 64
-STRONGEST = (1 << 15) - 1
+from gpu_acontrario.curves.contrast import measure_contrast
+from gpu_acontrario.curves.smoothing import smooth
 
 
 class Relief(NamedTuple):
     grey: Array  # float32, by pixel; NaN for no-data
-    contrast: Array  # int16, by cell: 1 + the gradient norm in fixed point, or 0 for no-data
+    contrast: Array  # int16, by cell; 0 for no-data
     stride: int  # pixels in a row
     levels: Array  # float32, evenly spaced
     level_step: int
@@ -36,40 +34,17 @@ class Walker(NamedTuple):
     right: int
 
 
-def make_relief(backend: Backend, image: Image, level_step: int) -> Relief:
+def make_relief(backend: Backend, image: Image, level_step: int, sigma: float = 0.0) -> Relief:
     level_step = options.integer("level_step", level_step, 1, 255)
     xp, (height, width) = backend.xp, image.shape
     grey = xp.full((height + 2, width + 2), np.nan, np.float32)
     grey[1:-1, 1:-1] = image.grey(backend)
-    contrast = xp.zeros(grey.shape, np.int16)
-    backend.launch(_measure_cells, height + 1, grey, contrast)
+    if sigma:
+        smooth(backend, grey, max(sigma, 0.01))  # a narrower one would overflow, and blur no less
+    contrast = measure_contrast(backend, grey)
     # Half-integers keep the lines of an 8-bit image off the pixel centres.
     levels = xp.arange(level_step // 2, 255, level_step, dtype=np.float32) + np.float32(0.5)
     return Relief(grey.ravel(), contrast.ravel(), width + 2, levels, level_step)
-
-
-def log10_contrast_tail(backend: Backend, relief: Relief) -> np.ndarray:
-    """Give, for each stored contrast, the share of cells that have at least as much."""
-    counts = cpu().asarray(backend.xp.bincount(relief.contrast, minlength=2))
-    counts[0] = 0
-    tail = np.maximum(np.cumsum(counts[::-1])[::-1], 1)
-    return np.log10(tail / tail[0])  # on the host, so that all devices have the same bits
-
-
-def gradient_norm(contrast: Array) -> Array:
-    """Turn stored contrasts into grey levels per pixel."""
-    return (contrast - 1) / CONTRAST_PER_LEVEL
-
-
-@kernel(crew="team", grain=16)
-def _measure_cells(y: int, grey: Array, contrast: Array) -> None:
-    above, below, out = grey[y], grey[y + 1], contrast[y]
-    for x in lanes(len(out) - 1):
-        falling, rising = below[x + u64(1)] - above[x], above[x + u64(1)] - below[x]
-        norm = math.sqrt((falling * falling + rising * rising) * f32(0.5))
-        known = norm < f32(math.inf)
-        steps = smaller((norm if known else f32(0)) * f32(CONTRAST_PER_LEVEL), f32(STRONGEST - 1))
-        out[x] = i32(steps) + 1 if known else 0
 
 
 @helper

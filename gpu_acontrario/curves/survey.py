@@ -8,8 +8,8 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lowest_bit, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.curves.contrast import STRONGEST
 from gpu_acontrario.curves.relief import (
-    STRONGEST,
     Relief,
     Walker,
     advance,
@@ -44,6 +44,10 @@ class Lines(NamedTuple):
     @classmethod
     def join(cls, xp: Any, parts: Sequence["Lines"]) -> "Lines":
         return cls(*map(xp.concatenate, zip(cls.empty(xp, 0), *parts, strict=True)))
+
+    def at_least(self, length: float) -> Array:
+        """Tell which whole lines are at least so many pixels long."""
+        return self.n_samples * SPACING >= length
 
     def take(self, rows: Any) -> "Lines":
         return Lines(*(column[rows] for column in self))
