@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.core.detections import Detections, joined, on_host
+from gpu_acontrario.core.detections import Detections, on_host
 from gpu_acontrario.io import suffixes, svg, tables
 from gpu_acontrario.io.atomic import write_whole
 
@@ -60,7 +60,7 @@ def encode_detections(found: Detections, suffix: str, image: Any = None) -> byte
     place = _place(found)
     columns = place | _measures(found)
     if suffix == ".csv":
-        return tables.as_csv(columns if place else _by_point(found, columns)).encode()
+        return tables.as_csv(columns).encode() if place else _csv_by_point(found, columns)
     height, width = found.image_shape
     context = {"image": {"width": width, "height": height}}
     context |= {n: getattr(found, n) for n in (*found._settings, "epsilon", "log10_n_tests")}
@@ -87,8 +87,10 @@ def _measures(found: Detections) -> dict[str, np.ndarray]:
     return columns
 
 
-def _by_point(found: Detections, columns: tables.Columns) -> tables.Columns:
-    """A row for each point, with its curve's number and measures."""
-    points, sizes = joined(found.curves)
-    where = {"curve": np.arange(len(sizes)).repeat(sizes), "x": points[:, 0], "y": points[:, 1]}
-    return where | {name: column.repeat(sizes) for name, column in columns.items()}
+def _csv_by_point(found: Detections, columns: tables.Columns) -> bytes:
+    """A row for each point, with its curve's number and measures, which are formatted once."""
+    header, *measures = tables.as_csv(columns).splitlines()
+    parts = [f"curve,x,y,{header}\n".encode()]
+    for i, (curve, rest) in enumerate(zip(found.curves, measures, strict=True)):
+        parts.append(tables.fill(f"{i},{tables.NUMBER},{tables.NUMBER},{rest}\n", curve).encode())
+    return b"".join(parts)

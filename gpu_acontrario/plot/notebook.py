@@ -64,4 +64,6 @@ def _first_rows(result: Result) -> str:
 
 
 def _cell(values: Any) -> str:
+    if np.ndim(values) == 2:  # a curve
+        return f"<td>{len(values):,} points</td>"
     return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(values)) + "</td>"
