@@ -12,6 +12,7 @@ from gpu_acontrario import __version__
 from gpu_acontrario.cli import console
 from gpu_acontrario.cli.commands.clusters import clusters
 from gpu_acontrario.cli.commands.codec import decode, encode
+from gpu_acontrario.cli.commands.curves import boundaries, continuations, edges
 from gpu_acontrario.cli.commands.declutter import declutter
 from gpu_acontrario.cli.commands.demo import demo
 from gpu_acontrario.cli.commands.generate import generate
@@ -24,7 +25,8 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, generate, segments, declutter, encode, decode, clusters, info):
+_DETECTORS = segments, boundaries, edges, continuations
+for command in (demo, generate, *_DETECTORS, declutter, encode, decode, clusters, info):
     app.command()(with_groups(command))
 
 
