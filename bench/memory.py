@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,10 @@ def resident(field: str) -> int:
 
 def on_host(name: str, image: np.ndarray) -> int:
     job = PEERS.get(name) or (lambda pixels: OURS[name](pixels, device="cpu"))
+    return peak(job, image)
+
+
+def peak(job: Callable[[np.ndarray], object], image: np.ndarray) -> int:
     job(image[1000:1500, 1000:1500].copy())  # loads the code
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident("VmRSS")
@@ -40,8 +45,8 @@ def main() -> None:
     jobs += [(f"{name}, GPU", on_gpu, name) for name in OURS if gpu().backend]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         rows = [
-            [title, *(f"{pool.apply(peak, (name, i)) / i.size:.1f}" for i in large.values())]
-            for title, peak, name in jobs
+            [title, *(f"{pool.apply(probe, (name, i)) / i.size:.1f}" for i in large.values())]
+            for title, probe, name in jobs
         ]
     show("Peak bytes per pixel", ["", *large], rows)
 
