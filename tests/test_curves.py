@@ -343,6 +343,7 @@ def test_threads_and_batches_change_nothing(detect, monkeypatch):
     alone = detect(image)
     monkeypatch.setenv("ACONTRARIO_THREADS", "5")
     monkeypatch.setattr(survey, "_BATCH_MARKS", 20_000)
+    monkeypatch.setattr(survey, "CACHED", 1 << 12)
     assert_same(alone, detect(image))
 
 

@@ -11,7 +11,7 @@ from gpu_acontrario.core import options
 from gpu_acontrario.curves import samples
 from gpu_acontrario.curves.merge import merge
 from gpu_acontrario.curves.relief import Relief
-from gpu_acontrario.curves.survey import SPACING, Lines, survey
+from gpu_acontrario.curves.survey import CACHED, SPACING, Lines, survey
 from gpu_acontrario.curves.trace import trace
 
 
@@ -78,6 +78,8 @@ def _maximal_pieces(
     # Meaningful runs are disjoint, and each needs a least number of samples.
     xp, room = backend.xp, sizes * (float(quality.table[-1]) / goal)
     rows = xp.flatnonzero(room >= 1)
+    bands = (lines.pixel[rows] // CACHED).astype(np.int16)
+    rows = rows[xp.argsort(bands, kind="stable")]  # neighbours together, for the cache
     lines = lines.take(rows)
     pieces = Lines.empty(xp, int(xp.minimum(xp.ceil(room[rows]), lines.n_cells).sum()))
     search = samples.Search(table, goal, quality.spacing, pieces, xp.zeros(1, np.int64))

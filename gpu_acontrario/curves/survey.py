@@ -21,6 +21,7 @@ from gpu_acontrario.curves.relief import (
 
 SPACING = 2  # pixels between gradients that are independent in noise
 _BAND = 1 << 14  # pixels for one item
+CACHED = 1 << 20  # pixels that stay in cache while all the lines that start there are walked
 _BATCH_MARKS = 1 << 22
 _BATCH_BITS = 1 << 30
 
@@ -53,6 +54,16 @@ class Lines(NamedTuple):
         return Lines(*(column[rows] for column in self))
 
 
+class _Starts(NamedTuple):
+    """Where lines start: at the marks in a range of words, and with the first range at gates."""
+
+    gates: Array
+    marks: Array  # a row of bits for each level
+    first_level: int
+    first_word: int
+    stop_word: int
+
+
 @helper
 def start_of(relief: Relief, lines: Lines, i: int) -> tuple[float, Walker]:
     """The level of a line, and its first walker."""
@@ -83,7 +94,9 @@ def survey(backend: Backend, relief: Relief) -> Iterator[Lines]:
         marks = xp.zeros((count, -(-pixels // 64)), np.uint64)
         backend.launch(_mark, bands, relief, batch.start, marks)
         lines, ends = Lines.empty(xp, offsets[-1]), backend.asarray(offsets[:-1].copy())
-        backend.launch(_survey_level, count, relief, batch.start, gates, marks, ends, lines)
+        for word in range(0, marks.shape[1], CACHED // 64):
+            starts = _Starts(gates, marks, batch.start, word, word + CACHED // 64)
+            backend.launch(_walk_level, count, relief, starts, ends, lines)
         filled = map(slice, offsets.tolist(), ends.tolist())
         yield Lines.join(xp, [lines.take(rows) for rows in filled])
 
@@ -150,16 +163,14 @@ def _walk(relief: Relief, index: int, start: Walker, marks: Array, out: Lines, i
 
 
 @kernel()
-def _survey_level(
-    row: int, relief: Relief, first: int, gates: Array, all_marks: Array, ends: Array, out: Lines
-) -> None:
-    index, marks, i = first + row, all_marks[row], ends[row]
-    for gate in range(len(gates)):
+def _walk_level(row: int, relief: Relief, starts: _Starts, ends: Array, out: Lines) -> None:
+    index, gates, marks, i = starts.first_level + row, starts.gates, starts.marks[row], ends[row]
+    for gate in range(0 if starts.first_word else len(gates)):
         at = walker_at(relief, gates[gate, 0], gates[gate, 1])
         if relief.grey[at.pixel + at.right] <= relief.levels[index] < relief.grey[at.pixel]:
             _walk(relief, index, at, marks, out, i)
             i += 1
-    for word in range(len(marks)):
+    for word in range(starts.first_word, min(starts.stop_word, len(marks))):
         while marks[word]:
             pixel = 64 * word + i64(lowest_bit(marks[word]))
             _walk(relief, index, Walker(pixel, relief.stride, -1), marks, out, i)
