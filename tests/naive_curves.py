@@ -26,7 +26,7 @@ class Cells(NamedTuple):
     """For each cell that a curve crosses."""
 
     contrast: np.ndarray
-    share: np.ndarray  # of the image, with at least that contrast
+    share: np.ndarray  # of the cells on or beside a slope, with at least that contrast
     length: np.ndarray
 
 

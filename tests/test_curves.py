@@ -246,6 +246,28 @@ def test_an_edge_is_found_where_its_line_is_no_boundary():
     assert len(ac.detect_edges(fading, merge_distance=None)) > 20
 
 
+def test_a_drawing_has_all_its_edges():
+    board = (np.indices((120, 120)) // 20).sum(axis=0) % 2 == 0
+    assert len(ac.detect_edges(board)) == 2 * 5 * 6
+
+
+def test_merged_edges_are_meaningful_and_share_no_cell():
+    image = blobs(6, 60)
+    found, norms = ac.detect_edges(image, merge_distance=0), naive.gradient_norms(image)
+    assert 5 < len(found) < len(ac.detect_edges(image, merge_distance=None)) / 10
+
+    n_tests, seen = 10**found.log10_n_tests, set()
+    for curve, log10_nfa in zip(found.curves, found.log10_nfa, strict=True):
+        cells = naive.cells(curve, norms)
+        assert (
+            naive.log10_nfa(n_tests, cells.share.max(), cells.length.sum() / 2) < log10_nfa + 1e-4
+        )
+        # Lines that enter a cell by the same side run the same way.
+        entries = np.c_[np.floor(curve[:-1]), np.ceil(curve[:-1])]
+        assert seen.isdisjoint(map(tuple, entries))
+        seen.update(map(tuple, entries))
+
+
 def test_merging_keeps_both_sides_of_a_thin_stroke():
     stroke = np.zeros((80, 80), np.uint8)
     stroke[:, 40] = 200

@@ -29,15 +29,19 @@ def gradient_norm(contrast: Array) -> Array:
 def counted_cells(contrast: Array, stride: int) -> Array:
     """Tell which cells, numbered row by row, the law of the contrast is estimated from.
 
-    A saturated sky or a blank margin would make everything else meaningful, so flat cells are left
-    out. Those beside a slope stay, or the only edge of a drawing would be as common as can be.
+    A saturated sky or a blank margin would make all the rest of a photograph meaningful, so flat
+    cells count only where they touch a slope. In a drawing they all count, or its edges would be
+    too common. A drawing has thin slopes: a flat cell touches them for every two of their own.
     """
-    near = contrast > FLAT
+    sloping, known = contrast > FLAT, contrast > 0
+    near = sloping.copy()
     for step in 1, stride:
-        sloping = near.copy()
-        near[step:] |= sloping[:-step]
-        near[:-step] |= sloping[step:]
-    return near & (contrast > 0)
+        before = near.copy()
+        near[step:] |= before[:-step]
+        near[:-step] |= before[step:]
+    near &= known
+    is_drawing = 2 * int(near.sum()) >= 3 * int(sloping.sum())  # waits for the device
+    return known if is_drawing else near
 
 
 def log10_contrast_tail(backend: Backend, contrast: Array, stride: int) -> np.ndarray:
