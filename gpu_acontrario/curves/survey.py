@@ -137,7 +137,10 @@ def _count_marks(band: int, relief: Relief, changes: Array) -> None:
 
 @kernel()
 def _mark(band: int, relief: Relief, first: int, marks: Array) -> None:
+    lowest, highest = relief.levels[first], relief.levels[first + len(marks) - 1]
     for pixel in _pixels_of(relief, band):
+        if (relief.grey[u64(pixel)] <= lowest) | (relief.grey[u64(pixel - 1)] > highest):
+            continue  # as most pixels do when there are many batches
         low, high = _levels_going_down(relief, pixel)
         for row in range(max(low - first, 0), min(high - first, len(marks))):
             marks[u64(row), u64(pixel >> 6)] |= u64(1) << u64(pixel & 63)
