@@ -149,7 +149,7 @@ def test_maximal_continuations_are_those_of_brute_force():
         expected += naive.maximal_runs(chances, np.ones(len(turns)), closed, n_tests, 10)
 
     found = ac.detect_continuations(
-        image, level_step=32, max_turn=1, merge_distance=None, epsilon=10, min_length=0
+        image, level_step=32, spacing=3, max_turn=1, merge_distance=None, epsilon=10, min_length=0
     )
 
     assert len(found) > 5
@@ -175,6 +175,11 @@ NOISES = {
 def test_white_noise_gives_at_most_epsilon(detect, noise):
     counts = [len(detect(noise(np.random.default_rng(seed), (48, 48)))) for seed in range(6)]
     assert np.mean(counts) <= 1
+
+
+def test_a_large_image_of_faint_noise_has_few_continuations():
+    images = (noisy(np.full((700, 700), 128.5), 0.3, seed) for seed in range(6))
+    assert np.mean([len(ac.detect_continuations(image)) for image in images]) <= 1
 
 
 def test_random_walks_give_at_most_epsilon():

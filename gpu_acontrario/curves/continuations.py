@@ -23,7 +23,7 @@ def detect_continuations(
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
     min_length: float = 10.0,
-    spacing: float = 3.0,
+    spacing: float = 4.0,
     min_turn: float = 0.1,
     max_turn: float = math.pi / 6,
     merge_distance: int | None = 2,

@@ -42,7 +42,7 @@ class EdgeOptions(_CurveOptions):
 
 @dataclass(frozen=True)
 class ContinuationOptions(EdgeOptions):
-    spacing: Annotated[float, _detector("Pixels between the points where turns are taken.")] = 3.0
+    spacing: Annotated[float, _detector("Pixels between the points where turns are taken.")] = 4.0
     min_turn: Annotated[float, _detector("A smaller turn counts as this, in radians.")] = 0.1
     max_turn: Annotated[
         float, _detector("A larger turn ends a curve, in radians.", show_default="pi/6")
