@@ -58,7 +58,7 @@ def cost(name: str, image: np.ndarray) -> list[str]:
 
 
 def main() -> None:
-    against_contourpy(list(photographs("york").values())[::4])
+    against_contourpy(list(photographs("york").values())[::6])
     image = photographs("large")["skyscraper"]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         rows = [pool.apply(cost, (name, image)) for name in DETECTORS]

@@ -22,8 +22,8 @@ from gpu_acontrario.curves.relief import (
 SPACING = 2  # pixels between gradients that are independent in noise
 _BAND = 1 << 14  # pixels for one item
 CACHED = 1 << 20  # pixels that stay in cache while all the lines that start there are walked
-_BATCH_MARKS = 1 << 22
-_BATCH_BITS = 1 << 30
+_BATCH_MARKS = 1 << 22  # a batch of levels has room for a line at each of its marks
+_BATCH_BITS = 1 << 30  # and a bit for each pixel of each level
 
 
 class Lines(NamedTuple):
@@ -89,9 +89,12 @@ def survey(backend: Backend, relief: Relief) -> Iterator[Lines]:
     backend.launch(_count_marks, bands, relief, changes)
     rooms = np.cumsum(cpu().asarray(changes.sum(axis=0)))[:-1] + len(gates)
     least = pixels * _BATCH_MARKS // _BATCH_BITS
-    for batch in batches(np.maximum(rooms, min(least, _BATCH_MARKS // 2)), _BATCH_MARKS):
+    plan = list(batches(np.maximum(rooms, min(least, _BATCH_MARKS // 2)), _BATCH_MARKS))
+    most = max(batch.stop - batch.start for batch in plan)
+    blank = xp.zeros((most, -(-pixels // 64)), np.uint64)  # every batch erases all its marks
+    for batch in plan:
         count, offsets = batch.stop - batch.start, np.cumsum([0, *rooms[batch]])
-        marks = xp.zeros((count, -(-pixels // 64)), np.uint64)
+        marks = blank[:count]
         backend.launch(_mark, bands, relief, batch.start, marks)
         lines, ends = Lines.empty(xp, offsets[-1]), backend.asarray(offsets[:-1].copy())
         for word in range(0, marks.shape[1], CACHED // 64):
