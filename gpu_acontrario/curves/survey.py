@@ -8,8 +8,8 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lowest_bit, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.curves.contrast import STRONGEST
 from gpu_acontrario.curves.relief import (
-    STRONGEST,
     Relief,
     Walker,
     advance,
@@ -21,8 +21,9 @@ from gpu_acontrario.curves.relief import (
 
 SPACING = 2  # pixels between gradients that are independent in noise
 _BAND = 1 << 14  # pixels for one item
-_BATCH_MARKS = 1 << 22
-_BATCH_BITS = 1 << 30
+CACHED = 1 << 20  # pixels that stay in cache while all the lines that start there are walked
+_BATCH_MARKS = 1 << 22  # a batch of levels has room for a line at each of its marks
+_BATCH_BITS = 1 << 30  # and a bit for each pixel of each level
 
 
 class Lines(NamedTuple):
@@ -45,8 +46,22 @@ class Lines(NamedTuple):
     def join(cls, xp: Any, parts: Sequence["Lines"]) -> "Lines":
         return cls(*map(xp.concatenate, zip(cls.empty(xp, 0), *parts, strict=True)))
 
+    def at_least(self, length: float) -> Array:
+        """Tell which whole lines are at least so many pixels long."""
+        return self.n_samples * SPACING >= length
+
     def take(self, rows: Any) -> "Lines":
         return Lines(*(column[rows] for column in self))
+
+
+class _Starts(NamedTuple):
+    """Where lines start: at the marks in a range of words, and with the first range at gates."""
+
+    gates: Array
+    marks: Array  # a row of bits for each level
+    first_level: int
+    first_word: int
+    stop_word: int
 
 
 @helper
@@ -74,12 +89,17 @@ def survey(backend: Backend, relief: Relief) -> Iterator[Lines]:
     backend.launch(_count_marks, bands, relief, changes)
     rooms = np.cumsum(cpu().asarray(changes.sum(axis=0)))[:-1] + len(gates)
     least = pixels * _BATCH_MARKS // _BATCH_BITS
-    for batch in batches(np.maximum(rooms, min(least, _BATCH_MARKS // 2)), _BATCH_MARKS):
+    plan = list(batches(np.maximum(rooms, min(least, _BATCH_MARKS // 2)), _BATCH_MARKS))
+    most = max(batch.stop - batch.start for batch in plan)
+    blank = xp.zeros((most, -(-pixels // 64)), np.uint64)  # every batch erases all its marks
+    for batch in plan:
         count, offsets = batch.stop - batch.start, np.cumsum([0, *rooms[batch]])
-        marks = xp.zeros((count, -(-pixels // 64)), np.uint64)
+        marks = blank[:count]
         backend.launch(_mark, bands, relief, batch.start, marks)
         lines, ends = Lines.empty(xp, offsets[-1]), backend.asarray(offsets[:-1].copy())
-        backend.launch(_survey_level, count, relief, batch.start, gates, marks, ends, lines)
+        for word in range(0, marks.shape[1], CACHED // 64):
+            starts = _Starts(gates, marks, batch.start, word, word + CACHED // 64)
+            backend.launch(_walk_level, count, relief, starts, ends, lines)
         filled = map(slice, offsets.tolist(), ends.tolist())
         yield Lines.join(xp, [lines.take(rows) for rows in filled])
 
@@ -120,7 +140,10 @@ def _count_marks(band: int, relief: Relief, changes: Array) -> None:
 
 @kernel()
 def _mark(band: int, relief: Relief, first: int, marks: Array) -> None:
+    lowest, highest = relief.levels[first], relief.levels[first + len(marks) - 1]
     for pixel in _pixels_of(relief, band):
+        if (relief.grey[u64(pixel)] <= lowest) | (relief.grey[u64(pixel - 1)] > highest):
+            continue  # as most pixels do when there are many batches
         low, high = _levels_going_down(relief, pixel)
         for row in range(max(low - first, 0), min(high - first, len(marks))):
             marks[u64(row), u64(pixel >> 6)] |= u64(1) << u64(pixel & 63)
@@ -146,16 +169,14 @@ def _walk(relief: Relief, index: int, start: Walker, marks: Array, out: Lines, i
 
 
 @kernel()
-def _survey_level(
-    row: int, relief: Relief, first: int, gates: Array, all_marks: Array, ends: Array, out: Lines
-) -> None:
-    index, marks, i = first + row, all_marks[row], ends[row]
-    for gate in range(len(gates)):
+def _walk_level(row: int, relief: Relief, starts: _Starts, ends: Array, out: Lines) -> None:
+    index, gates, marks, i = starts.first_level + row, starts.gates, starts.marks[row], ends[row]
+    for gate in range(0 if starts.first_word else len(gates)):
         at = walker_at(relief, gates[gate, 0], gates[gate, 1])
         if relief.grey[at.pixel + at.right] <= relief.levels[index] < relief.grey[at.pixel]:
             _walk(relief, index, at, marks, out, i)
             i += 1
-    for word in range(len(marks)):
+    for word in range(starts.first_word, min(starts.stop_word, len(marks))):
         while marks[word]:
             pixel = 64 * word + i64(lowest_bit(marks[word]))
             _walk(relief, index, Walker(pixel, relief.stride, -1), marks, out, i)
