@@ -15,11 +15,9 @@ import gpu_acontrario as ac
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in ("clusters", "declutter", "generating", "inputs", "outputs", "segments")
-    ),
+    str(page.relative_to(ROOT))
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if "```python" in page.read_text(encoding="utf-8") and page.stem not in ("command",)
 ]
 
 

@@ -1,4 +1,4 @@
-"""Boundaries, edges and continuations beside contourpy, and what large photographs cost."""
+"""Curves beside contourpy, alignments beside OpenCV's LSD, and what a large photograph costs."""
 
 import functools
 import multiprocessing
@@ -6,18 +6,20 @@ from collections.abc import Callable
 
 import contourpy
 import numpy as np
-from common import geometric_mean, milliseconds, photographs, show
+from common import geometric_mean, milliseconds, opencv_lsd, photographs, show
 from memory import peak
 
 import gpu_acontrario as ac
 from gpu_acontrario.backend.devices import gpu
 
-DETECTORS = {
+CURVES = {
     "boundaries": ac.detect_boundaries,
     "boundaries, local": functools.partial(ac.detect_boundaries, local=True),
     "edges": ac.detect_edges,
     "continuations": ac.detect_continuations,
 }
+DETECTORS = CURVES | {"alignments": ac.detect_alignments, "squares": ac.detect_squares}
+SETUPS = {"2 threads": ("cpu", 2), "1 thread": ("cpu", 1)}
 
 
 def trace_with_contourpy(image: np.ndarray) -> None:
@@ -31,20 +33,18 @@ def duration(detect: Callable, image: np.ndarray, device: str, threads: int, rou
     return milliseconds(lambda: detect(image, device=device), rounds)
 
 
-def against_contourpy(york: list[np.ndarray]) -> None:
-    setups = {"2 threads": ("cpu", 2), "1 thread": ("cpu", 1)}
-    setups |= {"GPU": ("cuda", 2)} if gpu().backend else {}
-    theirs, ours = [], {name: [] for name in DETECTORS}
+def against(title: str, peer: Callable, names: list[str], york: list[np.ndarray]) -> None:
+    setups = SETUPS | ({"GPU": ("cuda", 2)} if gpu().backend else {})
+    theirs, ours = [], {name: [] for name in names}
     for image in york:  # side by side, so that a busy spell hits all
-        theirs.append(milliseconds(functools.partial(trace_with_contourpy, image), 1))
-        for name, detect in DETECTORS.items():
-            ours[name].append([duration(detect, image, *setup, 3) for setup in setups.values()])
-    peer, rows = geometric_mean(theirs), []
+        theirs.append(milliseconds(functools.partial(peer, image), 1))
+        for name in names:
+            ours[name].append([duration(DETECTORS[name], image, *s, 1) for s in setups.values()])
+    usual, rows = geometric_mean(theirs), []
     for name, times in ours.items():
         means = map(geometric_mean, zip(*times, strict=True))
-        rows.append([name, *(f"{mean:.0f} ({peer / mean:.1f}x)" for mean in means)])
-    title = f"Milliseconds on york, against {peer:.0f} for contourpy to trace the same 255 levels"
-    show(title, ["", *setups], rows)
+        rows.append([name, *(f"{mean:.0f} ({mean / usual:.2f})" for mean in means)])
+    show(f"Milliseconds on york, and over the {usual:.0f} of {title}", ["", *setups], rows)
 
 
 def cost(name: str, image: np.ndarray) -> list[str]:
@@ -58,7 +58,9 @@ def cost(name: str, image: np.ndarray) -> list[str]:
 
 
 def main() -> None:
-    against_contourpy(list(photographs("york").values())[::6])
+    york = list(photographs("york").values())
+    against("contourpy tracing the same 255 levels", trace_with_contourpy, list(CURVES), york)
+    against("OpenCV's LSD", opencv_lsd, ["alignments"], york)
     image = photographs("large")["skyscraper"]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         rows = [pool.apply(cost, (name, image)) for name in DETECTORS]
