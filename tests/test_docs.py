@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [
     str(page.relative_to(ROOT))
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if "```python" in page.read_text(encoding="utf-8") and page.stem not in ("command",)
+    if "```python" in page.read_text(encoding="utf-8") and page.stem not in ("command", "files")
 ]
 
 

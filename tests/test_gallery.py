@@ -30,3 +30,10 @@ def test_the_gallery_draws_every_figure(gallery, tmp_path):
 def test_the_tails_at_the_observed_count_are_the_papers(gallery):
     curves = dict(gallery.point_figures.figures(seed=3))["tails"].axes[0].lines[:3]
     np.testing.assert_allclose([c.get_ydata()[12] for c in curves], [-9.33216779903, -2, -2])
+
+
+def test_the_sheet_of_detectors_has_ink_in_both_rows(gallery, tmp_path):
+    image = save_box(tmp_path / "box.png")
+    importlib.import_module("detectors").main([str(image), "-o", str(tmp_path / "out.png")])
+    sheet = ac.read_image(tmp_path / "out.png", color=True).astype(int)
+    assert all((row[..., 0] - row[..., 1] > 100).any() for row in np.array_split(sheet, 2))
