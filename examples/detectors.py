@@ -13,8 +13,10 @@ ROWS = ("segments", "alignments", "squares"), ("boundaries", "edges", "continuat
 
 
 def panel(name: str, image: np.ndarray) -> Panel:
-    found = getattr(ac, f"detect_{name}")(image)
-    return Panel(ac.draw_detections(found, image), f"detect_{name}", f"{len(found):,} found")
+    options = {"local": True} if name == "boundaries" else {}
+    found = getattr(ac, f"detect_{name}")(image, **options)
+    note = f"{len(found):,} found" + (", with local=True" if options else "")
+    return Panel(ac.draw_detections(found, image), f"detect_{name}", note)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

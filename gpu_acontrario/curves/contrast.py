@@ -12,6 +12,7 @@ from gpu_acontrario.backend.protocol import Backend
 FLAT = 1
 STRONGEST = (1 << 15) - 1
 _PER_LEVEL = 64
+_SLICE = 1 << 20
 
 
 def measure_contrast(backend: Backend, grey: Array) -> Array:
@@ -46,8 +47,13 @@ def counted_cells(contrast: Array, stride: int) -> Array:
 
 def log10_contrast_tail(backend: Backend, contrast: Array, stride: int) -> np.ndarray:
     """Give, for each stored contrast, the share of cells that have at least as much."""
-    counted = contrast * counted_cells(contrast, stride)
-    counts = cpu().asarray(backend.xp.bincount(counted, minlength=FLAT + 1))
+    xp, counted = backend.xp, counted_cells(contrast, stride)
+    totals = xp.zeros(STRONGEST + 1, np.int64)
+    for start in range(0, len(contrast), _SLICE):  # bincount copies its input to 64 bits
+        cells = slice(start, start + _SLICE)
+        totals += xp.bincount(contrast[cells] * counted[cells], minlength=len(totals))
+    counts = cpu().asarray(totals)
+    counts = counts[: np.flatnonzero(counts).max(initial=FLAT) + 1]
     counts[0] = 0
     tail = np.maximum(np.cumsum(counts[::-1])[::-1], 1)
     return np.log10(tail / tail[0])  # on the host, so that all devices have the same bits
