@@ -6,7 +6,6 @@ from typing import NamedTuple
 import contourpy
 import numpy as np
 from matplotlib.path import Path
-from scipy import ndimage
 
 
 def contourpy_lines(image, level):
@@ -19,20 +18,21 @@ def gradient_norms(image):
     u = image.astype(float)
     gx = u[:-1, 1:] + u[1:, 1:] - u[:-1, :-1] - u[1:, :-1]
     gy = u[1:, :-1] + u[1:, 1:] - u[:-1, :-1] - u[:-1, 1:]
-    return np.floor(32 * np.sqrt(gx**2 + gy**2)) / 64
+    saddle = math.sqrt(2) * abs(u[:-1, 1:] - u[:-1, :-1])
+    return np.floor(32 * np.where((gx == 0) & (gy == 0), saddle, np.sqrt(gx**2 + gy**2))) / 64
 
 
 class Cells(NamedTuple):
     """For each cell that a curve crosses."""
 
     contrast: np.ndarray
-    share: np.ndarray  # of the cells on or beside a slope, with at least that contrast
+    share: np.ndarray  # of the sloping cells, with at least that contrast
     length: np.ndarray
 
 
 def cells(curve, norms):
     x, y = ((curve[1:] + curve[:-1]) / 2).astype(int).T
-    known = np.sort(norms[np.isfinite(norms) & ndimage.binary_dilation(norms > 0, np.ones((3, 3)))])
+    known = np.sort(norms[norms > 0])
     share = 1 - np.searchsorted(known, norms[y, x]) / len(known)
     return Cells(norms[y, x], share, np.hypot(*np.diff(curve, axis=0).T))
 

@@ -25,7 +25,9 @@ def on_one_line(n, k, **options):
     usable[100:102] = True
     for sample in np.linspace(0, n - 1, k).round().astype(int):
         image[100, 50 + 2 * sample : 52 + 2 * sample] = 200
-    found = ac.detect_alignments(image, mask=usable, keep="meaningful", directions=4, **options)
+    found = ac.detect_alignments(
+        image, mask=usable, keep="meaningful", directions=4, sigma=0, **options
+    )
     return found[(found.n_samples == n) & (found.endpoints[:, 0] == 50.5)]
 
 
@@ -255,3 +257,13 @@ def test_devices_agree(cuda, keep):
     assert len(found) > 3
     assert isinstance(there[:2].length, cuda.xp.ndarray)
     assert_same_result(there, found)
+
+
+def test_a_jagged_binary_edge_is_one_alignment():
+    (y, x), errors = np.indices((300, 300)), []
+    for angle in np.radians(range(2, 180, 3)):
+        image = (x - 150.2) * math.sin(angle) > (y - 149.7) * math.cos(angle)
+        (ends,) = ac.detect_alignments(image, min_length=100).curves
+        errors.append(abs((ends - (150.2, 149.7)) @ [math.sin(angle), -math.cos(angle)]).max())
+    assert np.quantile(errors, 0.9) < 1
+    assert max(errors) < 2.5

@@ -91,14 +91,14 @@ def test_maximal_runs_are_those_of_brute_force(loop):
 
 def test_meaningful_boundaries_follow_the_definition():
     image = blobs(0, 48)
-    image[:12, :20] = 255  # flat cells, of which only those at the rim count
+    image[:12, :20] = 255  # flat cells, which do not count
     lines, norms = ac.level_lines(image, level_step=4), naive.gradient_norms(image)
     crossed = [naive.cells(curve, norms) for curve in lines.curves]
     nfas = np.array(
         [naive.log10_nfa(len(lines), c.share.max(), c.length.sum() / 2) for c in crossed]
     )
 
-    found = ac.detect_boundaries(image, level_step=4, maximal=False, min_length=0)
+    found = ac.detect_boundaries(image, level_step=4, keep="meaningful", min_length=0)
 
     assert len(found) > 20
     assert found.log10_nfa == pytest.approx(np.sort(nfas[nfas < 0]), abs=1e-4)
@@ -107,7 +107,7 @@ def test_meaningful_boundaries_follow_the_definition():
 
 def test_maximal_boundaries_are_the_best_of_each_monotone_section():
     image = np.pad(blobs(1, 60), 1)  # closes every line
-    every = ac.detect_boundaries(image, level_step=4, maximal=False, epsilon=100)
+    every = ac.detect_boundaries(image, level_step=4, keep="meaningful", epsilon=100)
     parent = naive.smallest_around(every.curves, every.closed, every.area)
     sign = [np.sign(c[:-1, 0] @ c[1:, 1] - c[1:, 0] @ c[:-1, 1]) for c in every.curves]
 
@@ -166,6 +166,8 @@ NOISES = {
     "photons": lambda rng, shape: as_bytes(rng.poisson(0.3, shape)),
     "speckle": lambda rng, shape: rng.exponential(size=shape),
     "binary": lambda rng, shape: rng.random(shape) < 0.1,
+    "clipped": lambda rng, shape: as_bytes(rng.normal(-20, 15, shape)),
+    "dust": lambda rng, shape: rng.random(shape) < 0.02,
     "framed": lambda rng, shape: np.hstack([rng.normal(size=shape), np.zeros(shape)]),
 }
 
@@ -212,7 +214,7 @@ def test_a_hot_pixel_is_left_out_unless_asked_for():
 
 def test_smoothing_is_a_gaussian_that_keeps_no_data_as_it_is():
     image = np.pad(blobs(5, 30), 6, constant_values=100).astype(np.float32)
-    options = {"value_range": (0, 255), "level_step": 8, "maximal": False}
+    options = {"value_range": (0, 255), "level_step": 8, "keep": "meaningful"}
     found = ac.detect_boundaries(image, sigma=1, **options)
     expected = ac.detect_boundaries(ndimage.gaussian_filter(image, 1), **options)
     assert len(found) > 5
@@ -251,9 +253,31 @@ def test_an_edge_is_found_where_its_line_is_no_boundary():
     assert len(ac.detect_edges(fading, merge_distance=None)) > 20
 
 
+@pytest.mark.parametrize("mean", [0, -20])
+def test_clipped_noise_in_a_margin_gives_nothing(mean):
+    image = np.pad(noisy(np.full((400, 400), mean), 15), 50)
+    assert len(ac.detect_boundaries(image)) + len(ac.detect_edges(image)) <= 2
+
+
+def test_banding_has_no_edges():
+    assert len(ac.detect_edges(as_bytes(100 + np.indices((300, 300))[1] / 8))) == 0
+
+
+@pytest.mark.parametrize("sigma", [0, 3])
+def test_contours_far_apart_are_both_kept(sigma):
+    scene = 20 + 80 * (np.arange(200) > 40) + 100 * disc(30, (130, 100), 200)
+    assert sorted(ac.detect_boundaries(noisy(scene, sigma)).closed) == [False, True]
+
+
+def test_pixels_that_touch_at_a_corner_do_not_break_a_contour():
+    squares = np.pad(np.kron(np.eye(2), np.ones((40, 40))), 20)
+    assert np.sort(ac.detect_boundaries(squares).area)[:2] == pytest.approx([1600] * 2, rel=0.06)
+    assert ac.detect_edges(np.pad(np.eye(100), 20)).length.sum() > 250
+
+
 def test_a_drawing_has_all_its_edges():
     board = (np.indices((120, 120)) // 20).sum(axis=0) % 2 == 0
-    assert len(ac.detect_edges(board)) == 2 * 5 * 6
+    assert ac.detect_edges(board).length.sum() == pytest.approx(2 * 5 * 120, rel=0.05)
 
 
 def test_merged_edges_are_meaningful_and_share_no_cell():
@@ -332,7 +356,7 @@ def test_tiny_flat_and_empty_images_give_nothing(detect, shape, device):
 
 @each_detector
 def test_a_huge_epsilon_has_room_for_everything(detect):
-    found = detect(noisy(np.full((20, 20), 128), 50), epsilon=1e30)
+    found = detect(noisy(np.full((20, 20), 128), 50), epsilon=1e30, min_length=0)
     assert len(found) > 0
     assert np.isfinite(found.curves.points).all()
 

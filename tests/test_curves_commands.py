@@ -81,7 +81,7 @@ def test_a_command_has_every_option_of_its_detector_with_its_default(name, setti
     ("line", "options"),
     [
         ("boundaries --local --sigma 0.5", {"local": True, "sigma": 0.5}),
-        ("boundaries --no-maximal --level-step 16", {"maximal": False, "level_step": 16}),
+        ("boundaries --keep meaningful --level-step 16", {"keep": "meaningful", "level_step": 16}),
         ("edges --no-merge --min-length 90", {"merge_distance": None, "min_length": 90}),
         ("edges --merge-distance 0 --epsilon 1e-9", {"merge_distance": 0, "epsilon": 1e-9}),
         ("continuations --spacing 2 --max-turn 1", {"spacing": 2, "max_turn": 1}),

@@ -111,7 +111,7 @@ def test_flat_images_have_no_squares(shape, keep):
 
 @pytest.mark.parametrize(
     "option",
-    [{"epsilon": 0}, {"keep": "all"}, {"threshold": 300}, {"p": 0}, {"p": 2}, {"side": 21}],
+    [{"epsilon": 0}, {"keep": "all"}, {"threshold": 300}, {"p": 0}, {"p": 2}, {"side": 0}],
 )
 def test_bad_options_are_named(option):
     with pytest.raises(ValueError, match=f"^{next(iter(option))} must"):
@@ -133,3 +133,7 @@ def test_devices_agree(cuda, keep):
     assert len(found)
     assert isinstance(there[:2].curves, cuda.xp.ndarray)
     assert_same_result(there, found)
+
+
+def test_a_side_larger_than_the_image_finds_nothing():
+    assert len(ac.detect_squares(np.zeros((20, 20), bool), side=21, p=0.1, threshold=9)) == 0

@@ -14,12 +14,15 @@ from gpu_acontrario.alignments.scan import scan
 from gpu_acontrario.alignments.scores import least_aligned, tails_of
 from gpu_acontrario.alignments.thinning import thin
 from gpu_acontrario.backend.devices import compute, cpu
+from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.detections import KEEPS, ROUNDING, Keep, log_goal
+from gpu_acontrario.core.drawing import drawn_share
 from gpu_acontrario.core.field import FieldOptions, measure_field
-from gpu_acontrario.core.image import as_image
+from gpu_acontrario.core.image import as_image, read_only
 from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.core.smoothing import smooth
 
 
 def detect_alignments(
@@ -29,6 +32,8 @@ def detect_alignments(
     keep: Keep = "exclusive",
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
+    min_length: float = 0.0,
+    sigma: float | None = None,
     precision: float | Sequence[float] | None = None,
     directions: int = 96,
     min_gradient: float = 2.0,
@@ -49,6 +54,11 @@ def detect_alignments(
         "meaningful" is every interval between whole runs of aligned samples with an NFA below
         `epsilon`. "maximal" is those that no interval inside or around them on their line beats.
         "exclusive" thins these, so that a sample counts for one alignment only.
+    min_length : float
+        Leave out shorter alignments, in pixels.
+    sigma : float, optional
+        Smooth first with this Gaussian, from 0 to 100 pixels. By default 0.7 for a drawing or a
+        mask, whose jagged edges have only eight angles, and 0 for any other image.
     precision : float or sequence of up to 8 floats, optional
         The angle tolerances to try, over pi, from 0.001 to 0.5. By default 1/8, 1/16 and 1/32
         for "exclusive", and else 1/16.
@@ -99,6 +109,8 @@ def detect_alignments(
     checked = as_image(image, mask, value_range)
     epsilon = options.positive("epsilon", epsilon)
     options.choice("keep", keep, KEEPS)
+    min_length = options.number("min_length", min_length, 0)
+    sigma = None if sigma is None else options.number("sigma", sigma, 0, 100)
     precisions = _precisions(precision, keep)
     directions = options.integer("directions", directions, 2, 4096)
     if directions % 2:
@@ -111,7 +123,7 @@ def detect_alignments(
 
     def job(backend: Backend) -> Alignments:
         progress_log.info("detecting alignments")
-        grey = checked.grey(backend)
+        grey = _smoothed(backend, checked.grey(backend), sigma)
         codes = measure_field(backend, grey, unscaled).codes.reshape(-1)
         usable = int(backend.xp.isfinite(grey).sum()) / grey.size
         chances = calibrated(codes, usable, precisions) if calibrate else precisions
@@ -123,9 +135,19 @@ def detect_alignments(
             if refine:
                 fitted = refit(backend, codes, frame, tails, found)
                 found = thin(*on_host, fitted, goal, radius, True)
-        return _result(found, chances, checked.shape, epsilon, math.log10(n_tests))
+        result = _result(found, chances, checked.shape, epsilon, math.log10(n_tests))
+        return result[result.length >= min_length]
 
     return compute(job, device, like=checked.pixels)
+
+
+def _smoothed(backend: Backend, grey: Array, sigma: float | None) -> Array:
+    if sigma is None:
+        sigma = 0.7 if drawn_share(grey) < 1 else 0
+    if sigma:
+        grey = grey.astype(np.float32)
+        smooth(backend, grey, sigma)
+    return read_only(grey)
 
 
 def _precisions(precision: float | Sequence[float] | None, keep: Keep) -> tuple[float, ...]:

@@ -182,12 +182,12 @@ def _to_grey(block: int, pixels: Array, levels: Levels, grey: Array) -> None:
 
 @helper
 def _from_neighbours(grey: Array, y: int, x: int) -> float:
-    """Average the pairs of opposite neighbours that are both known."""
+    """Average the neighbours above and below, and left and right, where both are known."""
     height, width = grey.shape
     total, known = f32(0), 0
-    for direction in range(4):
-        dy, dx = (1, direction - 1) if direction < 3 else (0, 1)
-        if dy <= y < height - dy and abs(dx) <= x < width - abs(dx):
+    for dy in range(2):
+        dx = 1 - dy
+        if dy <= y < height - dy and dx <= x < width - dx:
             pair = grey[u64(y - dy), u64(x - dx)] + grey[u64(y + dy), u64(x + dx)]
             if abs(pair) < f32(math.inf):
                 total, known = total + pair, known + 2

@@ -1,7 +1,7 @@
 """Meaningful boundaries: whole level lines that are well contrasted everywhere."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np  # noqa: F401 (for the example)
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
-from gpu_acontrario.curves.contrast import gradient_norm, log10_contrast_tail
+from gpu_acontrario.curves.contrast import flatness_credit, gradient_norm, log10_contrast_tail
 from gpu_acontrario.curves.local import Law, local_law
 from gpu_acontrario.curves.regions import monotone_sections
 from gpu_acontrario.curves.relief import Relief, make_relief
@@ -27,10 +27,10 @@ def detect_boundaries(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
-    min_length: float = 10.0,
+    min_length: float = 20.0,
     local: bool = False,
     sigma: float = 0.0,
-    maximal: bool = True,
+    keep: Literal["maximal", "meaningful"] = "maximal",
     level_step: int = 1,
     device: Device | None = None,
 ) -> Boundaries:
@@ -51,8 +51,9 @@ def detect_boundaries(
     sigma : float
         Smooth first with this Gaussian, from 0 to 100 pixels. The published local method uses
         0.5. Any smoothing makes contrasts dependent, and so loosens the bound `epsilon`.
-    maximal : bool
-        Keep only the best of nested lines that neither branch nor reverse their contrast.
+    keep : {"maximal", "meaningful"}
+        "maximal" keeps the best of lines that run side by side, and neither branch nor reverse
+        their contrast. "meaningful" keeps all.
     level_step : int
         Grey levels between the lines that are tested, from 1 to 255.
 
@@ -64,7 +65,7 @@ def detect_boundaries(
     Notes
     -----
     Among N level lines, one of length L whose least gradient norm is mu has
-    ``NFA = N * H(mu) ** (L / 2)``, where H(mu) is the share of the image with a norm of at
+    ``NFA = N * H(mu) ** (L / 2)``, where H(mu) is the share of the slopes with a norm of at
     least mu. `local` doubles N. The time is linear in the pixels and in the lines' total length.
 
     References
@@ -82,18 +83,20 @@ def detect_boundaries(
     epsilon = options.positive("epsilon", epsilon)
     min_length = options.number("min_length", min_length, 0)
     sigma = options.number("sigma", sigma, 0, 100)
+    options.choice("keep", keep, ("maximal", "meaningful"))
     log10_rounds = math.log10(2 if local else 1)
     allowance = math.log10(epsilon) - log10_rounds
 
     def job(backend: Backend) -> Boundaries:
         progress_log.info("detecting boundaries")
         relief = make_relief(backend, checked, level_step, sigma)
-        tail = backend.asarray(log10_contrast_tail(backend, relief.contrast, relief.stride))
+        credit = flatness_credit(relief.grey.reshape(-1, relief.stride))
+        tail = backend.asarray(log10_contrast_tail(backend, relief.contrast, credit))
         found = _meaningful(backend, relief, lambda lines: tail[lines.worst], allowance, min_length)
         if local:
-            law = local_law(backend, relief, _maximal(backend, relief, found).lines)
+            law = local_law(backend, relief, _maximal(backend, relief, found).lines, credit)
             found = _meaningful(backend, relief, law, allowance, min_length)
-        found = _maximal(backend, relief, found) if maximal else found
+        found = _maximal(backend, relief, found) if keep == "maximal" else found
         lines, scores, log10_n_lines = found.take(backend.xp.argsort(found.scores, kind="stable"))
         columns, shapes = trace(backend, relief, lines)
         return Boundaries(

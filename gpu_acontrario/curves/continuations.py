@@ -22,7 +22,7 @@ def detect_continuations(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
-    min_length: float = 10.0,
+    min_length: float = 20.0,
     spacing: float = 4.0,
     min_turn: float = 0.1,
     max_turn: float = math.pi / 6,

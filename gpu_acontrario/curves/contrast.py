@@ -7,11 +7,13 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, f32, i32, kernel, lanes, smaller, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.drawing import drawn_share
 
 # A contrast is stored as FLAT + the norm in fixed point, or as 0 for no-data.
 FLAT = 1
 STRONGEST = (1 << 15) - 1
 _PER_LEVEL = 64
+_BANDING = 2  # grey levels per pixel
 _SLICE = 1 << 20
 
 
@@ -27,36 +29,27 @@ def gradient_norm(contrast: Array) -> Array:
     return (contrast - FLAT) / _PER_LEVEL
 
 
-def counted_cells(contrast: Array, stride: int) -> Array:
-    """Tell which cells, numbered row by row, the law of the contrast is estimated from.
+def flatness_credit(grey: Array) -> np.ndarray:
+    """Give, for each stored contrast, what the flat cells of a drawing add to log10 H.
 
-    A saturated sky or a blank margin would make all the rest of a photograph meaningful, so flat
-    cells count only where they touch a slope. In a drawing they all count, or its edges would be
-    too common. A drawing has thin slopes: a flat cell touches them for every two of their own.
+    H leaves flat cells out, or a blank margin would make all else meaningful. But without them a
+    drawing's edges would all be common. They count for half, as a line sees each pixel of a speck
+    or a thin stroke from both sides, and not at all for steps as faint as banding.
     """
-    sloping, known = contrast > FLAT, contrast > 0
-    near = sloping.copy()
-    for step in 1, stride:
-        before = near.copy()
-        near[step:] |= before[:-step]
-        near[:-step] |= before[step:]
-    near &= known
-    is_drawing = 2 * int(near.sum()) >= 3 * int(sloping.sum())  # waits for the device
-    return known if is_drawing else near
+    credit = math.log10(drawn_share(grey)) / 2
+    return np.where(gradient_norm(np.arange(STRONGEST + 1)) > _BANDING, credit, 0.0)
 
 
-def log10_contrast_tail(backend: Backend, contrast: Array, stride: int) -> np.ndarray:
-    """Give, for each stored contrast, the share of cells that have at least as much."""
-    xp, counted = backend.xp, counted_cells(contrast, stride)
-    totals = xp.zeros(STRONGEST + 1, np.int64)
+def log10_contrast_tail(backend: Backend, contrast: Array, credit: np.ndarray) -> np.ndarray:
+    """Give, for each stored contrast, the share of sloping cells that have at least as much."""
+    totals = backend.xp.zeros(STRONGEST + 1, np.int64)
     for start in range(0, len(contrast), _SLICE):  # bincount copies its input to 64 bits
-        cells = slice(start, start + _SLICE)
-        totals += xp.bincount(contrast[cells] * counted[cells], minlength=len(totals))
+        totals += backend.xp.bincount(contrast[start : start + _SLICE], minlength=len(totals))
     counts = cpu().asarray(totals)
+    counts[: FLAT + 1] = 0
     counts = counts[: np.flatnonzero(counts).max(initial=FLAT) + 1]
-    counts[0] = 0
     tail = np.maximum(np.cumsum(counts[::-1])[::-1], 1)
-    return np.log10(tail / tail[0])  # on the host, so that all devices have the same bits
+    return np.log10(tail / tail[0]) + credit[: len(tail)]  # on the host: one result for all devices
 
 
 @kernel(crew="team", grain=16)
@@ -64,6 +57,9 @@ def _measure_cells(y: int, grey: Array, contrast: Array) -> None:
     above, below, out = grey[y], grey[y + 1], contrast[y]
     for x in lanes(len(out) - 1):
         falling, rising = below[x + u64(1)] - above[x], above[x + u64(1)] - below[x]
+        # A perfect saddle has no gradient at its centre, but lines cross it as they do a corner.
+        saddle = (falling == 0) & (rising == 0)
+        falling = above[x + u64(1)] - above[x] if saddle else falling
         norm = math.sqrt((falling * falling + rising * rising) * f32(0.5))
         known = norm < f32(math.inf)
         steps = smaller((norm if known else f32(0)) * f32(_PER_LEVEL), f32(STRONGEST - FLAT))

@@ -7,7 +7,7 @@ from gpu_acontrario.backend.devices import compute
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
-from gpu_acontrario.curves.contrast import gradient_norm, log10_contrast_tail
+from gpu_acontrario.curves.contrast import flatness_credit, gradient_norm, log10_contrast_tail
 from gpu_acontrario.curves.pieces import Quality, check_selection, find_pieces
 from gpu_acontrario.curves.relief import make_relief
 from gpu_acontrario.curves.result import Edges
@@ -21,7 +21,7 @@ def detect_edges(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     value_range: tuple[float, float] | None = None,
-    min_length: float = 10.0,
+    min_length: float = 20.0,
     merge_distance: int | None = 2,
     level_step: int = 1,
     device: Device | None = None,
@@ -50,7 +50,7 @@ def detect_edges(
     Notes
     -----
     A piece of length L whose least gradient norm is mu has ``NFA = N * H(mu) ** (L / 2)``, where
-    H(mu) is the share of the image with a norm of at least mu. A line of l samples, one for
+    H(mu) is the share of the slopes with a norm of at least mu. A line of l samples, one for
     2 pixels, adds l (l + 1) / 2 pieces to N.
 
     References
@@ -60,10 +60,10 @@ def detect_edges(
     Examples
     --------
     >>> step = np.zeros((100, 100), np.uint8)
-    >>> step[:, 60:] = 1
+    >>> step[:, 60:] = 200
     >>> edges = detect_edges(step)
-    >>> print(edges, edges.curves[0][0], edges.length)
-    <Edges: 1 in a 100 x 100 image, epsilon 1> [59.5  0. ] [99.]
+    >>> print(edges, edges.length)
+    <Edges: 1 in a 100 x 100 image, epsilon 1> [99.]
     """
     checked = as_image(image, mask, value_range)
     selection = check_selection(epsilon, min_length, merge_distance)
@@ -71,7 +71,8 @@ def detect_edges(
     def job(backend: Backend) -> Edges:
         progress_log.info("detecting edges")
         relief = make_relief(backend, checked, level_step)
-        tail = log10_contrast_tail(backend, relief.contrast, relief.stride)
+        credit = flatness_credit(relief.grey.reshape(-1, relief.stride))
+        tail = log10_contrast_tail(backend, relief.contrast, credit)
         quality = Quality(contrasted_pieces, tail, float(SPACING))
         fields, worst = find_pieces(backend, relief, quality, selection)
         return Edges(**fields, contrast=gradient_norm(worst), image_shape=checked.shape)

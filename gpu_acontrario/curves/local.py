@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.curves.contrast import STRONGEST, counted_cells
+from gpu_acontrario.curves.contrast import FLAT, STRONGEST
 from gpu_acontrario.curves.regions import cut
 from gpu_acontrario.curves.relief import Relief
 from gpu_acontrario.curves.survey import Lines, start_of
@@ -19,11 +19,11 @@ _DIVIDER_LENGTH = 64  # pixels; a shorter boundary encloses too few to estimate 
 _CODES = STRONGEST + 1
 
 
-def local_law(backend: Backend, relief: Relief, boundaries: Lines) -> Law:
+def local_law(backend: Backend, relief: Relief, boundaries: Lines, credit: np.ndarray) -> Law:
     """Judge a line by its own region, and a divider by the calmer of the two that it parts."""
     xp, dividers = backend.xp, boundaries.take(boundaries.at_least(_DIVIDER_LENGTH))
     regions = cut(backend, relief, dividers)
-    counted = counted_cells(relief.contrast, relief.stride)
+    counted = relief.contrast > FLAT
     cells = regions.pixels[counted].astype(np.int64) * _CODES + relief.contrast[counted]
     cells.sort()
     divider_laws, order = xp.empty(len(dividers.level)), xp.argsort(_names(dividers))
@@ -31,13 +31,15 @@ def local_law(backend: Backend, relief: Relief, boundaries: Lines) -> Law:
     backend.launch(_judge_dividers, len(order), cells, *sides, dividers.worst, divider_laws)
     names, divider_laws = _names(dividers)[order], divider_laws[order]
 
+    credits = backend.asarray(credit)
+
     def law(lines: Lines) -> Array:
         laws = xp.empty(len(lines.level))
         backend.launch(_judge_lines, len(laws), cells, relief, lines, regions.pixels, laws)
         rows = xp.flatnonzero(lines.at_least(_DIVIDER_LENGTH))
         rows = rows[xp.isin(_names(lines.take(rows)), names)]
         laws[rows] = divider_laws[xp.searchsorted(names, _names(lines.take(rows)))]
-        return laws
+        return laws + credits[lines.worst]
 
     return law
 

@@ -14,6 +14,8 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.curves.relief import Relief, advance
 from gpu_acontrario.curves.survey import Lines, batches, start_of
 
+_BREADTH = 8  # pixels between two lines of one contour, on average
+
 
 class Regions(NamedTuple):
     """The region of each pixel, and on each side of each line. Their numbers are below `limit`."""
@@ -51,7 +53,8 @@ def parents(backend: Backend, relief: Relief, lines: Lines, bright_inside: Array
 def monotone_sections(backend: Backend, relief: Relief, lines: Lines) -> Array:
     """Label the chains of lines that neither branch nor reverse their contrast.
 
-    Two lines follow each other if one region has no others, and is above one and below the other.
+    Two lines follow each other if one region has no others, is above one and below the other, and
+    is thin. Across a broad region they are two contours, as a horizon and the moon above it.
     """
     xp, regions, count = backend.xp, cut(backend, relief, lines), len(lines.level)
     names, sides = xp.unique(xp.concatenate([regions.dark, regions.bright]), return_inverse=True)
@@ -60,7 +63,9 @@ def monotone_sections(backend: Backend, relief: Relief, lines: Lines) -> Array:
     simple &= xp.bincount(bright, minlength=len(names)) == 1
     floor = xp.zeros(len(names), own.dtype)
     floor[bright] = own
-    section = xp.where(simple[dark], floor[dark], own)
+    between = xp.bincount(regions.pixels, minlength=regions.limit)[regions.dark]
+    thin = 2 * between <= _BREADTH * (lines.n_cells + lines.n_cells[floor[dark]])
+    section = xp.where(simple[dark] & thin, floor[dark], own)
     for _ in range(8):  # a chain has at most 2**8 levels
         section = section[section]
     return section

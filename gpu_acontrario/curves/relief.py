@@ -14,8 +14,8 @@ from gpu_acontrario.backend.kernels import Array, f32, helper, i32, i64, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import Image
+from gpu_acontrario.core.smoothing import smooth
 from gpu_acontrario.curves.contrast import measure_contrast
-from gpu_acontrario.curves.smoothing import smooth
 
 
 class Relief(NamedTuple):
@@ -40,7 +40,7 @@ def make_relief(backend: Backend, image: Image, level_step: int, sigma: float = 
     grey = xp.full((height + 2, width + 2), np.nan, np.float32)
     grey[1:-1, 1:-1] = image.grey(backend)
     if sigma:
-        smooth(backend, grey, max(sigma, 0.01))  # a narrower one would overflow, and blur no less
+        smooth(backend, grey, sigma)
     contrast = measure_contrast(backend, grey)
     # Half-integers keep the lines of an 8-bit image off the pixel centres.
     levels = xp.arange(level_step // 2, 255, level_step, dtype=np.float32) + np.float32(0.5)

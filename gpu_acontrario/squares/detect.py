@@ -83,8 +83,9 @@ def detect_squares(
     height, width = checked.shape
     tested = np.arange(1, min(height, width) + 1)
     if side is not None:
-        tested = np.array([options.integer("side", side, 1, len(tested))])
-    n_tests = int(((height - tested + 1) * (width - tested + 1)).sum())
+        tested = tested[tested == options.integer("side", side, 1, 2**30)]
+    longest = int(tested.max(initial=1))
+    n_tests = max(int(((height - tested + 1) * (width - tested + 1)).sum()), 1)
 
     def job(backend: Backend) -> Squares:
         progress_log.info("detecting squares")
@@ -93,8 +94,8 @@ def detect_squares(
         chance = p or share
         log_p = math.log(chance) if chance else -math.inf
         enough = tested[tested**2 * log_p < log_goal(epsilon, n_tests)]
-        sides = largest_sides(backend, black, int(tested[-1]))
-        ends, found = _SELECTIONS[keep](backend, sides, int(enough.min(initial=tested[-1] + 1)))
+        sides = largest_sides(backend, black, longest)
+        ends, found = _SELECTIONS[keep](backend, sides, int(enough.min(initial=longest + 1)))
         corners = np.column_stack(np.divmod(ends, width)[::-1]) + 0.5
         return Squares(
             log10_nfa=found.astype(float) ** 2 * (log_p / math.log(10)) + math.log10(n_tests),

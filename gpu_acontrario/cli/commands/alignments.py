@@ -18,6 +18,11 @@ class Detector:
         Literal["exclusive", "maximal", "meaningful"],
         _option("One for each edge, the best of each line, or all."),
     ] = "exclusive"
+    min_length: Annotated[float, _option("Leave out shorter alignments, in pixels.")] = 0.0
+    sigma: Annotated[
+        float | None,
+        _option("Smooth first with this Gaussian.", show_default="0.7 for a drawing, else 0"),
+    ] = None
     precision: Annotated[
         list[float] | None,
         _option(

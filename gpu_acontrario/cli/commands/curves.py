@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from gpu_acontrario.cli.detecting import Showing, run_detector
 from gpu_acontrario.cli.options import Files, Reading, Running, panel
@@ -15,7 +15,7 @@ class _CurveOptions:
     """The options of the detectors, under the same names. All three have these."""
 
     epsilon: Annotated[float, _detector("Bound on the mean number of detections in noise.")] = 1.0
-    min_length: Annotated[float, _detector("Leave out shorter curves, in pixels.")] = 10.0
+    min_length: Annotated[float, _detector("Leave out shorter curves, in pixels.")] = 20.0
     level_step: Annotated[int, _detector("Grey levels between the lines that are tested.")] = 1
 
 
@@ -25,7 +25,9 @@ class BoundaryOptions(_CurveOptions):
         bool, _detector("Judge a line against its own region, and not the whole image.")
     ] = False
     sigma: Annotated[float, _detector("Smooth first with this Gaussian, in pixels.")] = 0.0
-    maximal: Annotated[bool, _detector("Keep only the best of nested lines.")] = True
+    keep: Annotated[
+        Literal["maximal", "meaningful"], _detector("The best of each bundle of lines, or all.")
+    ] = "maximal"
 
 
 @dataclass(frozen=True)

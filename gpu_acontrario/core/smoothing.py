@@ -10,6 +10,7 @@ from gpu_acontrario.backend.protocol import Backend
 
 def smooth(backend: Backend, grey: Array, sigma: float) -> None:
     """Blur float32 pixels in place. A neighbour that is missing counts as the pixel itself."""
+    sigma = max(sigma, 0.01)  # a narrower one would overflow, and blur no less
     reach = math.ceil(4 * sigma)
     gaussian = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     weights = backend.asarray((gaussian / gaussian.sum()).astype(np.float32))
