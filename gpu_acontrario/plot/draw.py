@@ -80,4 +80,7 @@ def draw_lines(
     points, sizes = joined(curves)
     points = np.rint((np.multiply(points + 0.5, zoom) - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
     lines = [points[a:b] for a, b in itertools.pairwise([0, *sizes.cumsum().tolist()])]
+    # Each point of a thick line costs a round joint, so drop those that would not show.
+    slack = thickness / 4 * 2**_FRACTION_BITS
+    lines = [cv2.approxPolyDP(line, slack, False) if len(line) > 5 else line for line in lines]
     return cv2.polylines(canvas, lines, False, ink, thickness, cv2.LINE_AA, _FRACTION_BITS)
