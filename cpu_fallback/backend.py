@@ -15,6 +15,7 @@ class CpuBackend:
     """Runs kernels and transforms on `threads` threads."""
 
     xp: Any = np
+    band_rows = 32
 
     def __init__(self, threads: int) -> None:
         self.threads = threads

@@ -20,6 +20,8 @@ _PLAN_BYTES = 1 << 30  # of work areas that cached FFT plans may hold
 class CudaBackend:
     """Runs kernels and transforms on a GPU."""
 
+    band_rows = 4  # it takes a thousand teams to fill a GPU
+
     def __init__(self) -> None:
         import cupy
 

@@ -16,6 +16,7 @@ class Backend(Protocol):
     """A device. `xp` is its array module, NumPy or CuPy."""
 
     xp: Any
+    band_rows: int  # for one item, in kernels that walk down an image. No result depends on it.
 
     def asarray(self, array: Array) -> Array:
         """Bring a NumPy or CuPy array here. One that is here already is not copied."""

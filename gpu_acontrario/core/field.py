@@ -175,7 +175,8 @@ def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> Ori
     codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
     backend.launch(
         gradient.level_lines,
-        -(-height // gradient.BAND),
+        -(-height // backend.band_rows),
+        backend.band_rows,
         image,
         filters,
         np.float32(max(settings.threshold * WEIGHT_PER_LEVEL, 1)),

@@ -27,8 +27,6 @@ from gpu_acontrario.core.codes import (
 from gpu_acontrario.core.scaling import Resampler, resample_row
 from gpu_acontrario.probability.elementary import atan2, wrapped
 
-BAND = 32  # rows for one item; each band resamples one row more
-
 
 @helper
 def _level_line(nw: float, ne: float, sw: float, se: float, threshold: float) -> int:
@@ -43,6 +41,7 @@ def _level_line(nw: float, ne: float, sw: float, se: float, threshold: float) ->
 @kernel(crew="team")
 def level_lines(
     band: int,
+    band_rows: int,
     image: Array,
     filters: Resampler,
     threshold: float,
@@ -54,8 +53,8 @@ def level_lines(
 ) -> None:
     """Scale, differentiate and threshold one band. `peak` rises to the largest weight."""
     height, width = codes.shape
-    top, largest = band * BAND, i32(0)
-    for y in range(top, min(top + BAND + 1, height)):
+    top, largest = band * band_rows, i32(0)
+    for y in range(top, min(top + band_rows + 1, height)):
         above, below = rows[1 - y % 2], rows[y % 2]
         resample_row(image, y, filters, padded, blurred, below)
         barrier()
@@ -68,7 +67,7 @@ def level_lines(
                 out[x] = code
                 largest = max(largest, i32(weight_of(code)))
         barrier()
-    if top + BAND >= height:
+    if top + band_rows >= height:
         for x in lanes(width):
             codes[height - 1, x] = 0
     atomic_max(peak, 0, largest)

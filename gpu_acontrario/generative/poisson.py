@@ -10,7 +10,6 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.probability.elementary import cos_sin
 
 BOUNDARIES = "mirror", "periodic"
-_BAND = 32  # rows for one item of the divergence
 _STRIP = 128  # columns for one item of the recursion
 _FORGOTTEN = 1e-10
 
@@ -118,8 +117,8 @@ def divergence(backend: Backend, angle: Array, amplitude: Array, boundary: str) 
     source = backend.xp.empty((height, width), np.float32)
     backend.launch(
         _divergence,
-        -(-height // _BAND),
-        *(angle, amplitude, int(boundary == "periodic"), source),
+        -(-height // backend.band_rows),
+        *(backend.band_rows, angle, amplitude, int(boundary == "periodic"), source),
         scratch=[((2, 2, width + 1), np.float32)],
     )
     return source
@@ -158,11 +157,17 @@ def _gradient_row(angle: Array, amplitude: Array, y: int, periodic: int, out: Ar
 
 @kernel(crew="team")
 def _divergence(
-    band: int, angle: Array, amplitude: Array, periodic: int, source: Array, rows: Array
+    band: int,
+    band_rows: int,
+    angle: Array,
+    amplitude: Array,
+    periodic: int,
+    source: Array,
+    rows: Array,
 ) -> None:
     height, width = source.shape
-    top = band * _BAND
-    for y in range(top - 1, min(top + _BAND, height)):
+    top = band * band_rows
+    for y in range(top - 1, min(top + band_rows, height)):
         above, below = rows[1 - y % 2], rows[y % 2]
         _gradient_row(angle, amplitude, y, periodic, below)
         barrier()

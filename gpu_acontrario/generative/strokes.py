@@ -21,7 +21,7 @@ from gpu_acontrario.backend.kernels import (
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.generative.joints import FREE_END, join
 from gpu_acontrario.generative.sketch import Sketch, first_pieces
-from gpu_acontrario.segments.bands import BAND, Visits, list_visits, place, visitor
+from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.rectangle import Rectangle, column_range, write_endpoints
 
@@ -172,8 +172,8 @@ def _draw_row(
 
 @kernel(crew="team")
 def _draw(band: int, strokes: Strokes, channel: int, source: Array) -> None:
-    (height, width), top = source.shape, band * BAND
-    for y in range(top, min(top + BAND, height)):
+    (height, width), top = source.shape, band * strokes.visits.rows
+    for y in range(top, min(top + strokes.visits.rows, height)):
         for x in lanes(width):
             source[y, x] = 0
     barrier()
@@ -181,7 +181,7 @@ def _draw(band: int, strokes: Strokes, channel: int, source: Array) -> None:
         i = u64(visitor(strokes.visits, position))
         stroke, holder = strokes.records[i], strokes.placed[i]
         r, contrast = load_rectangle(holder), strokes.contrast[channel, stroke.first :]
-        for row in lanes(BAND):
+        for row in lanes(strokes.visits.rows):
             y = top + i64(row)
             if holder.top <= y < holder.bottom:
                 left, right = column_range(r, y, width)

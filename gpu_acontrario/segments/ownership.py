@@ -16,7 +16,7 @@ from gpu_acontrario.backend.kernels import (
 )
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
-from gpu_acontrario.segments.bands import BAND, Visits, list_visits, place, visitor
+from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.rectangle import (
     Rectangle,
@@ -37,8 +37,8 @@ class Ownership(NamedTuple):
 def _paint(band: int, visits: Visits, ownership: Ownership) -> None:
     placed, owners = ownership
     height, width = owners.shape
-    top = band * BAND
-    for y in range(top, min(top + BAND, height)):
+    top = band * visits.rows
+    for y in range(top, min(top + visits.rows, height)):
         for x in lanes(width):
             owners[y, x] = NOBODY
     barrier()
@@ -46,7 +46,7 @@ def _paint(band: int, visits: Visits, ownership: Ownership) -> None:
         i = visitor(visits, position)
         record = placed[u64(i)]
         r = load_rectangle(record)
-        for row in lanes(BAND):
+        for row in lanes(visits.rows):
             y = top + i64(row)
             if record.top <= y < record.bottom:
                 left, right = column_range(r, y, width)
@@ -108,8 +108,8 @@ def _count(
     n_aligned: Array,
     free: Array,
 ) -> None:
-    top, tolerance = band * BAND, tolerance_of(p)
-    for row in range(BAND):
+    top, tolerance = band * visits.rows, tolerance_of(p)
+    for row in range(visits.rows):
         for x in lanes(free.shape[1]):
             free[row, x] = 1
     barrier()
@@ -117,7 +117,7 @@ def _count(
         i = visitor(visits, position)
         record = placed[u64(i)]
         r, pixels, aligned = load_rectangle(record), 0, 0
-        for row in lanes(BAND):
+        for row in lanes(visits.rows):
             y = top + i64(row)
             if record.top <= y < record.bottom:
                 n, k = _claim_row(r, y, codes, record.direction, tolerance, free[row])
@@ -142,6 +142,6 @@ def count_owned(
         _count,
         len(visits.starts) - 1,
         *(visits, placed, codes, p, *owned),
-        scratch=[((BAND, columns), np.uint8)],
+        scratch=[((visits.rows, columns), np.uint8)],
     )
     return owned
