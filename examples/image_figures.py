@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +13,7 @@ import gpu_acontrario as ac
 KINDS = "P0", "Q0"
 AMPLITUDES = {"random": "random", "constant": "constant", "segments": "100 in the rectangles"}
 
-Pictures: TypeAlias = dict[tuple[str, str], np.ndarray]  # by law and amplitude
+type Pictures = dict[tuple[str, str], np.ndarray]  # by law and amplitude
 
 
 def figures(image: np.ndarray, seed: int) -> Iterator[tuple[str, Figure]]:

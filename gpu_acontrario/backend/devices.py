@@ -6,7 +6,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from cpu_fallback import CpuBackend, available_cores
 from gpu_acontrario.backend.cuda import CudaBackend
 from gpu_acontrario.backend.kernels import Array, atomic_add, i32, kernel, lanes
 from gpu_acontrario.backend.protocol import Backend, Device
-
-T = TypeVar("T")
 
 _threads: int | None = None
 
@@ -112,10 +110,10 @@ def adopt(value: Any) -> Array:
     return xp.from_dlpack(value) if foreign else xp.asarray(value)
 
 
-def compute(job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:
+def compute[T](job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:
     """Run `job` on the device asked for, and move its result to where `like` lives."""
     choice = device or os.environ.get("ACONTRARIO_DEVICE") or "auto"
-    if choice not in get_args(Device):
+    if choice not in get_args(Device.__value__):
         name = "device" if device else "ACONTRARIO_DEVICE"
         raise ValueError(f"{name} must be 'auto', 'cpu' or 'cuda', got {choice!r}.")
     if choice == "cuda":
@@ -140,7 +138,7 @@ def compute(job: Callable[[Backend], T], device: Device | None, *, like: Array) 
 _warned: list[str] = []
 
 
-def move(value: T, backend: Backend) -> T:
+def move[T](value: T, backend: Backend) -> T:
     """Bring an array, or all the arrays of a result, to a backend."""
     if isinstance(value, np.ndarray) or on_gpu(value):
         return backend.asarray(value)

@@ -9,14 +9,14 @@ import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
 from gpu_acontrario.backend import cache
 
-Array: TypeAlias = Any  # NumPy or CuPy
-Record: TypeAlias = Any  # one element of `Backend.records`
+type Array = Any  # NumPy or CuPy
+type Record = Any  # one element of `Backend.records`
 
 # Numba widens arithmetic to 64 bits and checks signed indices for wrap-around. Casts undo both.
 f32: Any = np.float32
@@ -27,20 +27,19 @@ i64: Any = np.int64
 u32: Any = np.uint32
 u64: Any = np.uint64
 
-F = TypeVar("F", bound=Callable[..., Any])
-Crew: TypeAlias = Literal["thread", "team"]
+type Crew = Literal["thread", "team"]
 
 _helpers: set[Callable[..., Any]] = set()
 _primitives: set[Callable[..., Any]] = set()
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that kernels call."""
     _helpers.add(function)
     return function
 
 
-def _primitive(declaration: F) -> F:
+def _primitive[F: Callable[..., Any]](declaration: F) -> F:
     """Declare a function of which each backend has its own version."""
     _primitives.add(declaration)
     return declaration

@@ -1,15 +1,15 @@
 """What an algorithm may ask of a device."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpu_acontrario.backend.kernels import Array, Kernel
 
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-Scratch: TypeAlias = Sequence[tuple[Any, DTypeLike]]
+type Device = Literal["auto", "cpu", "cuda"]
+type Scratch = Sequence[tuple[Any, DTypeLike]]
 
 
 class Backend(Protocol):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -17,8 +17,6 @@ from gpu_acontrario.cli.console import UsageError, cause
 
 if TYPE_CHECKING:
     import numpy as np
-
-T = TypeVar("T")
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -161,7 +159,7 @@ class Detector:
         int | None, _detector("Side of the tiles grown in parallel. 0 is the published order.")
     ] = None
 
-    def apply(
+    def apply[T](
         self,
         function: Callable[..., T],
         image: "np.ndarray",

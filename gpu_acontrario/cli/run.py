@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import typer
 
@@ -14,8 +14,6 @@ from gpu_acontrario.cli.options import Running
 from gpu_acontrario.cli.plan import Plan, Task
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.io.atomic import write_whole
-
-T = TypeVar("T")
 
 _MOST_AHEAD = 4  # files being decoded, and as many being written: this bounds the memory
 _NAMED_FAILURES = 10
@@ -29,7 +27,7 @@ class Outcome(NamedTuple):
     report: str | None = None  # for stdout
 
 
-def run(
+def run[T](
     plan: Plan,
     running: Running,
     read: Callable[[Path], T],
@@ -58,7 +56,7 @@ def run(
         raise typer.Exit(1)
 
 
-def _run_one(
+def _run_one[T](
     task: Task, running: Running, read: Callable[[Path], T], compute: Callable[[T], Outcome]
 ) -> Outcome:
     with console.progress(quiet=running.quiet):
@@ -107,7 +105,7 @@ class _Tally:
         return text + "."
 
 
-def _run_batch(
+def _run_batch[T](
     tasks: list[Task],
     running: Running,
     read: Callable[[Path], T],
@@ -122,7 +120,7 @@ def _run_batch(
         raise
 
 
-def _overlap(
+def _overlap[T](
     tasks: list[Task],
     depth: int,
     read: Callable[[Path], T],

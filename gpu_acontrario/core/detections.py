@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from gpu_acontrario.backend.devices import cpu, home, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.core.result import Result
 
-Keep: TypeAlias = Literal["exclusive", "maximal", "meaningful"]
-KEEPS = get_args(Keep)
+type Keep = Literal["exclusive", "maximal", "meaningful"]
+KEEPS = get_args(Keep.__value__)
 ROUNDING = 1e-12  # bounds the relative error of a log probability
 _MOST_LISTED = 2**22
 

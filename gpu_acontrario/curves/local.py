@@ -1,7 +1,6 @@
 """Local contrast: the law of the gradient in each region between an image's long boundaries."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from gpu_acontrario.curves.relief import Relief
 from gpu_acontrario.curves.survey import Lines, start_of
 from gpu_acontrario.probability.elementary import LN10, log
 
-Law: TypeAlias = Callable[[Lines], Array]  # log10 H at each line's least contrast
+type Law = Callable[[Lines], Array]  # log10 H at each line's least contrast
 
 _DIVIDER_LENGTH = 64  # pixels; a shorter boundary encloses too few to estimate a law from
 _CODES = STRONGEST + 1

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +22,6 @@ from gpu_acontrario.probability.random import Seed, draw_key
 from gpu_acontrario.segments.ownership import Ownership, share_out
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.scores import as_column, as_rectangles
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,7 +154,7 @@ class OrientationLaw(Law):
         shape = scaled_shape(self.segments.image_shape, self.segments.scale)
         return math.prod(shape) * math.log(2 * math.pi)
 
-    def _on(self, device: Device | None, job: "Callable[[OrientationLaw, Backend], T]") -> T:
+    def _on[T](self, device: Device | None, job: "Callable[[OrientationLaw, Backend], T]") -> T:
         return compute(lambda backend: job(move(self, backend), backend), device, like=self.chance)
 
     def _constraints(self) -> Constraints:

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Columns: TypeAlias = Mapping[str, np.ndarray]
+type Columns = Mapping[str, np.ndarray]
 
 NUMBER = "%.9g"  # 1/10,000 of a pixel at x = 99,999
 

@@ -6,7 +6,7 @@ a chain of convolutions. Those run on the device; the small tables between them 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ from gpu_acontrario.probability.random import fine_uniform
 log_total = np.logaddexp.reduce
 
 # Takes a group and the log weights of its patterns without its lambdas, and may change those.
-Adjust: TypeAlias = Callable[[Group, np.ndarray], None]
+type Adjust = Callable[[Group, np.ndarray], None]
 
 
 def convolution_work(cut: Partition) -> int:

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_array
 
-Box: TypeAlias = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 
 MAX_CELLS = 2**26
 NO_MASK = -1

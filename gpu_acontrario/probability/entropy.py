@@ -6,11 +6,11 @@ function ln Z - sum of lambda_i target_i, whose gradient is the means less the t
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Moments: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]  # lambdas to ln Z and means
+type Moments = Callable[[np.ndarray], tuple[float, np.ndarray]]  # lambdas to ln Z and means
 
 _RESTARTS = 8
 _NEWTON_STEPS = 300

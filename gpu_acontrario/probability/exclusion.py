@@ -8,15 +8,15 @@ rescored only when that bound comes first. The pass is serial, and runs on the h
 import functools
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, Kernel, helper, kernel
 
-Rescore: TypeAlias = Callable[[Any, int, Array], tuple[float, int, int]]
-Claim: TypeAlias = Callable[[Any, int, int, int, Array], None]
+type Rescore = Callable[[Any, int, Array], tuple[float, int, int]]
+type Claim = Callable[[Any, int, int, int, Array], None]
 
 _FRESH, _WAITING, _ACCEPTED = range(3)  # the counters of a queue
 _BATCH = 4096  # pieces for one launch

@@ -1,13 +1,12 @@
 """Counter-based random numbers: a draw depends on its key and its position, and nothing else."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from gpu_acontrario.backend.kernels import f32, helper, i32, i64, u64
 
-Seed: TypeAlias = (
+type Seed = (
     int
     | Sequence[int]
     | np.random.SeedSequence

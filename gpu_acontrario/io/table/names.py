@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeAlias
 
-Column: TypeAlias = str | int
-Naming: TypeAlias = Sequence[Sequence[str]]  # for each column sought, the names that it may have
+type Column = str | int
+type Naming = Sequence[Sequence[str]]  # for each column sought, the names that it may have
 
 _UNIT = re.compile(r"\(.*?\)|\[.*?\]|[\W_]+")
 _FILLER = "coordinates?|coords?|position|pos|point|centroid|decimal|utm|deg|dd|px|km|mm|um|m"
