@@ -12,7 +12,7 @@ from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result, columns
-from gpu_acontrario.plot.chart import Chart
+from gpu_acontrario.plot.chart import chart_clusters
 from gpu_acontrario.plot.draw import draw_lines
 from gpu_acontrario.points.result import Clusters
 
@@ -35,7 +35,7 @@ def _(found: Detections) -> np.ndarray:
 
 @thumbnail.register
 def _(clusters: Clusters) -> np.ndarray:
-    return Chart(clusters, title="Darker is more meaningful", side=SIDE).as_rgb()
+    return chart_clusters(clusters, title="Darker is more meaningful", side=SIDE).as_rgb()
 
 
 def as_html(result: Result) -> str:

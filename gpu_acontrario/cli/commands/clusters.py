@@ -104,8 +104,6 @@ def _samples(law: "ac.PointLaw", sets: int, seed: int, running: Running) -> Outc
 
 
 def _plot(found: "ac.Clusters", points: "np.ndarray", title: str, suffix: str) -> bytes:
-    from gpu_acontrario.io.write import encode_image
-    from gpu_acontrario.plot.chart import Chart
+    from gpu_acontrario.plot.chart import chart_clusters
 
-    chart = Chart(found, points, title)
-    return chart.as_svg().encode() if suffix == ".svg" else encode_image(chart.as_rgb(), suffix)
+    return chart_clusters(found, points, title).encode(suffix)

@@ -1,0 +1,1 @@
+"""Groupings, which take detections as their objects."""
