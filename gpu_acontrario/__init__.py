@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.laws import OrientationLaw as OrientationLaw
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
+    from gpu_acontrario.groups.conflicts import resolve_conflicts as resolve_conflicts
     from gpu_acontrario.io.detections import write_detections as write_detections
     from gpu_acontrario.io.detections import write_segments as write_segments
     from gpu_acontrario.io.points import read_points as read_points
@@ -92,6 +93,7 @@ _MODULES = {
     "read_image": "io.read",
     "read_points": "io.points",
     "reconstruct": "generative.reconstruction",
+    "resolve_conflicts": "groups.conflicts",
     "score_rectangles": "segments.scores",
     "set_threads": "backend.devices",
     "write_detections": "io.detections",

@@ -28,6 +28,7 @@ class Detections(Result):
 
     image_shape: tuple[int, int]
     epsilon: float
+    log10_n_tests: float
 
     if TYPE_CHECKING:  # a real property would become the default of a field with this name
 
