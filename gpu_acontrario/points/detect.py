@@ -78,14 +78,14 @@ def detect_clusters(
     >>> clusters.boxes
     array([[0.3, 0.7, 0.4, 0.8]])
     """
-    array = _as_points(points)
+    array = as_points(points)
     family = _family(domain, grid, scales, regions)
     epsilon = options.positive("epsilon", epsilon)
     model = _as_background(background, family, len(array))
     return compute(lambda b: _detect(b, array, family, model, epsilon), device, like=array)
 
 
-def _as_points(points: Any) -> Array:
+def as_points(points: Any) -> Array:
     array = _with_nan_where_masked(points, "points")
     if array.shape == (0,):
         return array.reshape(0, 2)

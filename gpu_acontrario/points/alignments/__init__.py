@@ -1,0 +1,1 @@
+"""Alignments of points: local density with boxes, and plain strips."""
