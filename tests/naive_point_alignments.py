@@ -63,7 +63,9 @@ def by_boxes(points, domain, epsilon=1, widths=WIDTHS, windows=WINDOWS, boxes=BO
         shapes = list(_shapes(z, i, j, domain, widths, windows, boxes, ratio))
         if not shapes:
             continue
-        occupied, counts, chances = np.transpose([(len({*s[3].values()}), s[2], s[5]) for s in shapes])
+        occupied, counts, chances = np.transpose(
+            [(len({*s[3].values()}), s[2], s[5]) for s in shapes]
+        )
         nfa = n_tests * binom.sf(occupied - 1, counts, chances)
         if nfa.min() < epsilon:
             w, _, c, held, around, p1 = shapes[nfa.argmin()]

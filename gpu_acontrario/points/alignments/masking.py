@@ -25,6 +25,8 @@ from gpu_acontrario.points.alignments.shapes import (
 )
 from gpu_acontrario.points.alignments.views import near_axis, sight_of
 
+_CROSSING = 2  # the most points that two alignments share where they cross
+
 
 class Accepted(NamedTuple):
     """An alignment, on the host. Sizes are in the frame of the places."""
@@ -55,6 +57,7 @@ def accept(backend: Backend, pairs: Pairs, extend: bool) -> Iterator[tuple[Accep
     xp, n = backend.xp, len(pairs.sizes)
     choice = _Choice(xp.empty(n), xp.empty(n, np.int64))
     taken, position, facts = xp.zeros(n, bool), xp.empty(n), xp.empty(len(Accepted._fields))
+    explained = xp.zeros(n, bool) if extend else taken
     total = left = int(pairs.sizes.sum())
     while left:
         report_fraction("masking", 1 - left / total)
@@ -64,10 +67,13 @@ def accept(backend: Backend, pairs: Pairs, extend: bool) -> Iterator[tuple[Accep
         backend.launch(_take, n, pairs, first, slot, taken, position, facts)
         if extend:
             backend.launch(_find_extension, n, pairs, first, slot, choice)
-            backend.launch(_take, n, pairs, *choice.best(), taken, position, facts)
+            first, slot = choice.best()
+            backend.launch(_take, n, pairs, first, slot, taken, position, facts)
+            backend.launch(_take_flanks, 1, pairs, first, slot, taken)
+            explained |= taken
         found, along = Accepted(*facts.tolist()), cpu().asarray(position)
         yield found, np.argsort(-along, kind="stable")[: np.isfinite(along).sum()]
-        backend.launch(_mask, n, pairs, pairs.views.xy[taken], taken)
+        backend.launch(_mask, n, pairs, pairs.views.xy[taken], taken, explained)
         left = int(pairs.sizes.sum())
 
 
@@ -136,15 +142,40 @@ def _take(
         facts[6], facts[7] = first, pair.second
 
 
+@kernel()
+def _take_flanks(_: int, pairs: Pairs, first: int, slot: int, taken: Array) -> None:
+    """Mark each next width too, while it adds well over twice the points that its window predicts.
+
+    A thick line fills all the boxes of a thin rectangle, and would be reported once for each.
+    """
+    xy, shapes, pair = pairs.views.xy, pairs.shapes, pairs.records[slot]
+    axis, density = axis_of(xy, first, pair.second), pair.around / shapes.half_windows[pair.window]
+    for width in range(i64(pair.width) - 1, -1, -1):
+        inner, outer, added = shapes.half_widths[width + 1], shapes.half_widths[width], 0
+        for point in range(len(xy)):
+            u, v = locate(axis, xy, point)
+            added += in_rectangle(u, v, outer) & (abs(v) > inner)
+        if added < 2 + 2 * density * (outer - inner):
+            return
+        for point in range(len(xy)):
+            taken[point] |= in_rectangle(*locate(axis, xy, point), outer)
+
+
 @helper
-def _is_masked(pairs: Pairs, axis: Axis, pair: Record, listed: Array, taken: Array) -> bool:
-    """Tell whether too few boxes stay occupied without the taken points, at the same density."""
+def _is_masked(
+    pairs: Pairs, axis: Axis, pair: Record, listed: Array, taken: Array, explained: Array
+) -> bool:
+    """Tell whether too few boxes stay occupied without the taken points, at the same density.
+
+    A pair that runs along them, instead of crossing them, does without all the explained points.
+    Otherwise one that slants from a line to its close neighbour would be masked by neither.
+    """
     xy = pairs.views.xy
     half_width, boxes = pairs.shapes.half_widths[pair.width], pairs.shapes.boxes[pair.row]
     shared = 0
     for i in range(len(listed)):
         shared += in_rectangle(*locate(axis, listed, i), half_width)
-    if i64(pair.occupied) - shared >= pair.needed:
+    if shared <= _CROSSING and i64(pair.occupied) - shared >= pair.needed:
         return False
     if i64(pair.members) - shared < pair.needed:
         return True
@@ -152,18 +183,22 @@ def _is_masked(pairs: Pairs, axis: Axis, pair: Record, listed: Array, taken: Arr
     for rank in range(*near_axis(pairs.views, sight, half_width)):
         point = pairs.views.order[sight.heading, rank]
         u, v = locate(axis, xy, point)
-        if in_rectangle(u, v, half_width) and not taken[point]:
+        if in_rectangle(u, v, half_width) and not (
+            taken[point] if shared <= _CROSSING else explained[point]
+        ):
             bits |= box_bit(u, boxes)
     return count_occupied(bits, boxes) < pair.needed
 
 
 @kernel(grain=16)
-def _mask(first: int, pairs: Pairs, listed: Array, taken: Array) -> None:
+def _mask(first: int, pairs: Pairs, listed: Array, taken: Array, explained: Array) -> None:
     """Drop from a point's list the pairs that the taken points mask. `listed` has their xy."""
     kept = list_start(first)
     for slot in range(*_slots(pairs, first)):
         pair = pairs.records[slot]
-        if not _is_masked(pairs, axis_of(pairs.views.xy, first, pair.second), pair, listed, taken):
+        if not _is_masked(
+            pairs, axis_of(pairs.views.xy, first, pair.second), pair, listed, taken, explained
+        ):
             pairs.records[kept] = pair
             kept += 1
     pairs.sizes[first] = kept - list_start(first)

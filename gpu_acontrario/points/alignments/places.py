@@ -12,7 +12,7 @@ _TELLING_REPEATS = 3  # If rounding would cause fewer, it is too fine to cause a
 
 
 class Places(NamedTuple):
-    """Distinct positions on the host, in a frame of their own where they lie within 1 of 0."""
+    """Distinct positions on the host, in a frame of their own where most lie within 1 of 0."""
 
     xy: np.ndarray
     domain: Box
@@ -47,8 +47,10 @@ def find_places(points: np.ndarray, domain: Box, resolution: float | None) -> Pl
         of_point = np.argsort(order)
         cells = points.min(axis=0) - step / 2, points.max(axis=0) + step / 2
         corners = np.array([np.minimum(corners[0], cells[0]), np.maximum(corners[1], cells[1])])
-    extent = np.ptp(xy, axis=0)
-    origin, unit = xy.min(axis=0) + extent / 2, math.hypot(*extent / 2)
+    # A few strays must not squeeze the rest into one cell of the views.
+    origin = np.quantile(xy, [0.03, 0.97], axis=0, method="nearest").mean(axis=0)
+    radii = np.hypot(*(xy - origin).T)
+    unit = float(np.clip(1.5 * np.quantile(radii, 0.94), 1e-6 * radii.max(), radii.max()))
     left, bottom, right, top = ((corners - origin) / unit).ravel().tolist()
     return Places((xy - origin) / unit, (left, bottom, right, top), origin, unit, of_point)
 

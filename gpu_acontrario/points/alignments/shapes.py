@@ -33,7 +33,6 @@ class Shapes(NamedTuple):
     boxes: tuple[float, ...]
     n_windows: Array  # for each width, how many windows are wide enough
     limits: Array  # [row of boxes, occupied]: the load below which that is meaningful
-    densest: float  # the highest limit times its number of boxes
     log_n_tests: float
 
 
@@ -56,7 +55,7 @@ def make_shapes(
     sizes = widths / 2, windows / 2, 2 / windows, boxes / (boxes + 1) / 2, boxes * 1.0
     tuples = (tuple(size.tolist()) for size in sizes)
     tables = backend.asarray(n_windows), backend.asarray(limits)
-    return Shapes._make([*tuples, *tables, float((limits.T * boxes).max()), log_n_tests])
+    return Shapes._make([*tuples, *tables, log_n_tests])
 
 
 class Axis(NamedTuple):
@@ -107,8 +106,13 @@ def box_bit(u: float, boxes: float) -> int:
 
 @helper
 def count_occupied(bits: int, boxes: float) -> int:
-    """Count the bits of whole boxes. Compilers know this sum as one instruction."""
-    bits &= (u64(2) << u64(int(boxes))) - u64(2)
+    """Count the bits of whole boxes."""
+    return count_bits(bits & ((u64(2) << u64(int(boxes))) - u64(2)))
+
+
+@helper
+def count_bits(bits: int) -> int:
+    """Compilers know this sum as one instruction."""
     bits -= (bits >> u64(1)) & u64(0x5555555555555555)
     bits = (bits & u64(0x3333333333333333)) + ((bits >> u64(2)) & u64(0x3333333333333333))
     bits = (bits + (bits >> u64(4))) & u64(0x0F0F0F0F0F0F0F0F)

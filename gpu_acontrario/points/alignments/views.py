@@ -20,7 +20,7 @@ _MARGIN = 1e-4  # of a pair's length, which covers rounding and the nudge
 
 
 class Views(NamedTuple):
-    """Points within 1 of the origin, and their views."""
+    """Points, and their views of the square within 1 of the origin."""
 
     xy: Array
     directions: Array  # (views, 2)
@@ -30,7 +30,7 @@ class Views(NamedTuple):
 
 def make_views(backend: Backend, xy: np.ndarray) -> Views:
     n = len(xy)
-    count, rows, columns = (np.clip(n // k, 8, top) for k, top in ((8, 256), (3, 512), (20, 64)))
+    count, rows, columns = (np.clip(n // k, 16, top) for k, top in ((3, 128), (1, 512), (4, 128)))
     angles = np.arange(count) * (np.pi / count)
     views = Views(
         backend.asarray(xy),
@@ -57,8 +57,11 @@ def _cell(position: float, cells: int) -> int:
 
 @helper
 def _edge(position: float, cells: int, step: int) -> int:
-    """The edge of a cell just before a coordinate (`step` 0) or just after it (1)."""
-    return u64(int(min(max((position + 1) * (cells / 2) + step, 0.0), cells + 0.0)))
+    """The edge of a cell just before a coordinate (`step` 0) or just after it (1).
+
+    The first and the last cell also hold whatever lies beyond, so their outer edges are left out.
+    """
+    return u64(int(min(max((position + 1) * (cells / 2) + step, 1.0), cells - 1.0)))
 
 
 @kernel()
@@ -112,9 +115,14 @@ def near_axis(views: Views, sight: Sight, half_width: float) -> tuple[int, int]:
 
 @helper
 def bound_counts(
-    views: Views, sight: Sight, half_length: float, half_widths: tuple[float, ...], out: Array
+    views: Views,
+    sight: Sight,
+    half_length: float,
+    half_widths: tuple[float, ...],
+    totals: Array,
+    sides: Array,
 ) -> None:
-    """For rectangles on the pair, widest first, give lower bounds of (count, its fuller side)."""
+    """For rectangles on the pair, widest first, bound from below each count and its fuller side."""
     below = views.below[sight.heading]
     columns, rows = below.shape[0] - 1, below.shape[1] - 1
     skew = half_length * sight.drift + _MARGIN * sight.length
@@ -127,7 +135,7 @@ def bound_counts(
         wide = half_widths[i] * sight.length - skew
         bottom = _between(left, right, _edge(sight.across - wide, rows, 1))
         top = _between(left, right, _edge(sight.across + wide, rows, 0))
-        out[i, 0], out[i, 1] = top - bottom, max(top - over, under - bottom)
+        totals[i], sides[i] = max(top - bottom, 0), max(top - over, under - bottom)
 
 
 @helper
