@@ -73,13 +73,13 @@ def sure_interrupts() -> Iterator[None]:
 
 @contextlib.contextmanager
 def progress(files: int | None = None, *, quiet: bool) -> Iterator[Callable[[], None]]:
-    """Show the library's stages, or a bar over `files`, and give a function that advances it."""
+    """Show a bar over the library's stages or over `files`. Give a function that counts a file."""
     if quiet:
         yield lambda: None
         return
     notices = ["Compiling for this machine. Later runs reuse the result and start at once."]
 
-    def compiling(_: str) -> None:
+    def compiling(_: logging.LogRecord) -> None:
         if notices:
             say(notices.pop())
 
@@ -93,11 +93,13 @@ def _bar(files: int | None) -> Iterator[Callable[[], None]]:
     from rich import progress as rich
     from rich.console import Console
 
-    counters = rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn()
+    counter = rich.MofNCompleteColumn() if files else rich.TaskProgressColumn()
     bar = rich.Progress(
         rich.SpinnerColumn(),
         rich.TextColumn("{task.description}", markup=False),
-        *(counters if files else [rich.TimeElapsedColumn()]),
+        rich.BarColumn(),
+        counter,
+        rich.TimeRemainingColumn() if files else rich.TimeElapsedColumn(),
         console=Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True),
         refresh_per_second=5,
         transient=True,
@@ -105,25 +107,31 @@ def _bar(files: int | None) -> Iterator[Callable[[], None]]:
     )
     task = bar.add_task("files" if files else "reading", total=files)
 
-    def stage(name: str) -> None:
-        if not files:
-            bar.update(task, description=name)
+    def stage(record: logging.LogRecord) -> None:
+        name, fraction = record.getMessage(), getattr(record, "fraction", None)
+        [line] = bar.tasks
+        if files:
+            detail = "" if fraction is None else f" ({name} {fraction:.0%})"
+            bar.update(task, description=f"files{detail}")
+        else:
+            line.total = None if fraction is None else 1  # `update` cannot take a total away
+            bar.update(task, description=name, completed=fraction or 0)
 
     with bar, _listening(progress_log.name, stage):
         yield lambda: bar.advance(task)
 
 
 class _Listener(logging.Handler):
-    def __init__(self, hear: Callable[[str], None]) -> None:
+    def __init__(self, hear: Callable[[logging.LogRecord], None]) -> None:
         super().__init__()
         self._hear = hear
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._hear(record.getMessage())
+        self._hear(record)
 
 
 @contextlib.contextmanager
-def _listening(name: str, hear: Callable[[str], None]) -> Iterator[None]:
+def _listening(name: str, hear: Callable[[logging.LogRecord], None]) -> Iterator[None]:
     logger, listener = logging.getLogger(name), _Listener(hear)
     level = logger.level
     logger.setLevel(logging.INFO)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import gpu_acontrario as ac
-from gpu_acontrario.cli.console import UsageError, count
+from gpu_acontrario.cli.console import UsageError, count, say
 from gpu_acontrario.cli.options import Running, as_flags, panel
 
 if TYPE_CHECKING:
@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 
 _table, _detector = panel("Table"), panel("Detector")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_Domain = Annotated[
+    tuple[float, float, float, float] | None,
+    _detector(
+        "Where points could have been. By default their bounding box, with a warning.",
+        metavar="XMIN YMIN XMAX YMAX",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -53,13 +60,7 @@ class Parsing:
 class ClusterDetector:
     """The options of `detect_clusters`, under the same names."""
 
-    domain: Annotated[
-        tuple[float, float, float, float] | None,
-        _detector(
-            "Where points could have been. By default their bounding box, with a warning.",
-            metavar="XMIN YMIN XMAX YMAX",
-        ),
-    ] = None
+    domain: _Domain = None
     grid: Annotated[
         str | None, _detector("Cells to test, as 20 or 20x10. By default 10.", metavar="COLSxROWS")
     ] = None
@@ -76,14 +77,10 @@ class ClusterDetector:
 
     def detect(self, table: "Table", running: Running) -> "ac.Clusters":
         """Call `detect_clusters`. Restate its refusals in terms of options and lines."""
-        from gpu_acontrario.points.family import as_domain
-
         with as_flags(vars(self)):
-            domain = as_domain(self.domain or _bounding_box(table.values))
-            _check_inside(table, domain)
             return ac.detect_clusters(
                 table.values,
-                domain=domain,
+                domain=_domain_of(table, self.domain),
                 epsilon=self.epsilon,
                 device=running.device,
                 **self._regions(),
@@ -97,6 +94,73 @@ class ClusterDetector:
         return {} if self.grid is None else {"grid": _grid(self.grid, "--grid")}
 
 
+@dataclass(frozen=True)
+class AlignmentDetector:
+    """The options of `detect_point_alignments`, under the same names."""
+
+    domain: _Domain = None
+    method: Annotated[
+        Literal["boxes", "strips"],
+        _detector("Test against the local density (boxes), or against the mean one (strips)."),
+    ] = "boxes"
+    epsilon: Annotated[
+        float, _detector("Bound on the mean number of alignments among uniform points.")
+    ] = 1.0
+    resolution: Annotated[
+        float | None,
+        _detector("The step to which points were rounded, or 0. By default it is found."),
+    ] = None
+    widths: Annotated[
+        str | None,
+        _detector("Shares of a pair's length, or of the diagonal for strips.", metavar="A,B,..."),
+    ] = None
+    windows: Annotated[
+        str | None,
+        _detector("Widths for the local density, as shares of the length.", metavar="A,B,..."),
+    ] = None
+    window_ratio: Annotated[float, _detector("Least ratio of a window to a width.")] = 2.0
+    boxes: Annotated[
+        str | None, _detector("Numbers of boxes to try, from 2 to 62.", metavar="A,B,...")
+    ] = None
+    extend: Annotated[
+        bool, _detector("Report whole lines rather than their most meaningful parts.")
+    ] = True
+    angle_step: Annotated[
+        float, _detector("Between the directions of strips, in radians per unit of --widths.")
+    ] = 1.0
+
+    def __post_init__(self) -> None:
+        self._lists()
+
+    def detect(self, table: "Table", running: Running) -> "ac.PointAlignments":
+        """Call `detect_point_alignments`. Restate its refusals in terms of options and lines."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        with as_flags(vars(self)):
+            given |= self._lists() | {"domain": _domain_of(table, self.domain)}
+            return ac.detect_point_alignments(table.values, device=running.device, **given)
+
+    def _lists(self) -> dict[str, Any]:
+        lists = {}
+        for name, kind in ("widths", float), ("windows", float), ("boxes", int):
+            if (text := getattr(self, name)) is not None:
+                try:
+                    lists[name] = [kind(item) for item in text.split(",")]
+                except ValueError as error:
+                    example = "8,16,32" if kind is int else "0.1,0.05"
+                    raise UsageError(
+                        f"--{name} takes a list like {example}, got {text!r}."
+                    ) from error
+        return lists
+
+
+def warn_of_bounding_box(path: Path, domain: Iterable[float], structures: str) -> None:
+    """Say what was tested for want of --domain."""
+    say(
+        f"Warning: No --domain, so {str(path)!r} is tested in its bounding box, "
+        f"{spelled(domain)}. Parts of it that were not surveyed make false {structures}."
+    )
+
+
 def spelled(numbers: Iterable[float]) -> str:
     """Write coordinates so that they can be typed back without loss."""
     return " ".join(repr(float(number)).removesuffix(".0") for number in numbers)
@@ -106,6 +170,14 @@ def _grid(text: str, flag: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"(\d{1,9})(?:[xX](\d{1,9}))?", text.strip())):
         raise UsageError(f"{flag} takes grids written as 20 or 20x10, got {text!r}.")
     return int(sides[1]), int(sides[2] or sides[1])
+
+
+def _domain_of(table: "Table", given: tuple[float, ...] | None) -> tuple[float, ...]:
+    from gpu_acontrario.points.family import as_domain
+
+    domain = as_domain(given or _bounding_box(table.values))
+    _check_inside(table, domain)
+    return domain
 
 
 def _bounding_box(points: "np.ndarray") -> list[float]:

@@ -1,5 +1,6 @@
 """Draw results on Matplotlib axes. Matplotlib is optional, and loads on first use."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -8,11 +9,13 @@ from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import Detections, on_host
 from gpu_acontrario.core.image import as_array
+from gpu_acontrario.points.alignments.result import PointAlignments
+from gpu_acontrario.points.family import Box
 from gpu_acontrario.points.result import Clusters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.collections import LineCollection, PolyCollection
+    from matplotlib.collections import Collection, LineCollection, PolyCollection
 
 _INK = f"#{bytes(look.INK).hex()}"
 _COLORINGS = {"array", "color", "colors", "ec", "edgecolor", "edgecolors"}
@@ -47,17 +50,7 @@ def plot_detections(
         If Matplotlib is not installed.
     """
     found = on_host(found)
-    ax = _image_axes(ax, image, found.image_shape)
-    from matplotlib.collections import LineCollection
-
-    if not _COLORINGS & style.keys():
-        style["color"] = _INK
-    if "array" in style:
-        style["array"] = cpu().asarray(style["array"])
-    collection = LineCollection(list(found.curves), linewidths=1)
-    collection.set(**style)
-    ax.add_collection(collection, autolim=False)
-    return collection
+    return _add_lines(_image_axes(ax, image, found.image_shape), found.curves, style)
 
 
 def plot_segments(
@@ -97,26 +90,81 @@ def plot_clusters(
     """
     if not isinstance(clusters, Clusters):
         raise TypeError(f"clusters must be a Clusters result, got {type(clusters).__name__}.")
-    dots = None if points is None else cpu().asarray(as_array(points, "points"))
-    if dots is not None and dots.shape[1:] != (2,):
-        raise ValueError(f"points must have shape (n, 2), got {dots.shape}.")
-    ax = ax or _current_axes()
+    ax = _point_axes(ax, points, clusters.domain)
     from matplotlib.collections import PolyCollection
 
-    if not ax.has_data():
-        ax.set(xlim=clusters.domain[::2], ylim=clusters.domain[1::2], aspect="equal")
     corners = cpu().asarray(clusters.boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     collection = PolyCollection(
         list(corners), edgecolor=_INK, facecolor=(_INK, 0.15), linewidth=0.8
     )
+    return _add(ax, collection, style)
+
+
+def plot_point_alignments(
+    found: PointAlignments,
+    *,
+    ax: "Axes | None" = None,
+    points: ArrayLike | None = None,
+    **style: Any,
+) -> "LineCollection":
+    """Draw alignments of points on a Matplotlib axis.
+
+    Parameters
+    ----------
+    found : PointAlignments
+        On the host or on a GPU.
+    ax : Axes, optional
+        By default the current one. An empty axis is framed like the domain, with y upwards and
+        equal units. Any other keeps its view.
+    points : array of shape (n, 2), optional
+        Points to show above the lines.
+    **style
+        For `matplotlib.collections.LineCollection`, as in `plot_detections`.
+
+    Returns
+    -------
+    LineCollection
+        For a legend or a colour bar.
+
+    Raises
+    ------
+    ImportError
+        If Matplotlib is not installed.
+    """
+    if not isinstance(found, PointAlignments):
+        raise TypeError(f"found must be a PointAlignments result, got {type(found).__name__}.")
+    ax = _point_axes(ax, points, found.domain)
+    return _add_lines(ax, cpu().asarray(found.endpoints).reshape(-1, 2, 2), style)
+
+
+def _add_lines(ax: "Axes", lines: Iterable[Any], style: dict[str, Any]) -> "LineCollection":
+    from matplotlib.collections import LineCollection
+
+    if not _COLORINGS & style.keys():
+        style["color"] = _INK
+    return _add(ax, LineCollection(list(lines), linewidths=1), style)
+
+
+def _add[C: "Collection"](ax: "Axes", collection: C, style: dict[str, Any]) -> C:
     if "array" in style:
         style["array"] = cpu().asarray(style["array"])
     collection.set(**style)
     ax.add_collection(collection, autolim=False)
+    return collection
+
+
+def _point_axes(ax: "Axes | None", points: ArrayLike | None, domain: Box) -> "Axes":
+    dots = None if points is None else cpu().asarray(as_array(points, "points"))
+    if dots is not None and dots.shape[1:] != (2,):
+        raise ValueError(f"points must have shape (n, 2), got {dots.shape}.")
+    ax = ax or _current_axes()
+    if not ax.has_data():
+        ax.set(xlim=domain[::2], ylim=domain[1::2], aspect="equal")
     if dots is not None:
         size = 4 if len(dots) <= 1000 else 1.5
-        ax.plot(*dots.T, "k.", markersize=size, markeredgewidth=0, scalex=False, scaley=False)
-    return collection
+        [marks] = ax.plot(*dots.T, "k.", scalex=False, scaley=False)
+        marks.set(markersize=size, markeredgewidth=0, zorder=2.1)  # above collections
+    return ax
 
 
 def _current_axes() -> "Axes":

@@ -10,7 +10,7 @@ import gpu_acontrario as ac
 from gpu_acontrario.cli.console import UsageError, count, say
 from gpu_acontrario.cli.options import Files, Running, Seed
 from gpu_acontrario.cli.plan import Formats, make_plan
-from gpu_acontrario.cli.point_options import ClusterDetector, Parsing, spelled
+from gpu_acontrario.cli.point_options import ClusterDetector, Parsing, warn_of_bounding_box
 from gpu_acontrario.cli.run import Outcome, run
 from gpu_acontrario.io.suffixes import COLOR_IMAGES, RESULTS, TABLES
 
@@ -55,10 +55,7 @@ def clusters(
         found = detector.detect(table, running)
         fitted = ac.point_law(found, law or "Q0", device=running.device) if sample else None
         if detector.domain is None:
-            say(
-                f"Warning: No --domain, so {str(path)!r} is tested in its bounding box, "
-                f"{spelled(found.domain)}. Parts of it that were not surveyed make false clusters."
-            )
+            warn_of_bounding_box(path, found.domain, "clusters")
         if fitted is None or sample is None:
             return _clusters(found, table)
         if not fitted.exact:
