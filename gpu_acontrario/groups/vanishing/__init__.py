@@ -1,0 +1,1 @@
+"""Vanishing points: where the lines of too many segments meet."""
