@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, f32, i32, kernel, larger, u64
+from gpu_acontrario.backend.kernels import Array, f32, i32, kernel, larger, smaller, u64
 from gpu_acontrario.backend.protocol import Backend
 
-_ACCIDENTS = 0.1  # about this share of unrelated segments is mistaken for pieces of a line
+_ACCIDENTS = 0.03  # fewer would leave the pieces of noisy lines to vote apart
 _LONG = 0.1  # a half length that nearly every chord of the disc exceeds
 
 
@@ -38,11 +38,11 @@ class Lines(NamedTuple):
         return cls(x, y, nx, ny, abs(offset), np.arctan2(ny, nx), length / 2, slack)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(*(column[rows] for column in self))
 
     def for_kernels(self, backend: Backend) -> Self:
         """Send the lines to a device, as float32 and in one transfer."""
-        return self._make(backend.asarray(np.array(self, np.float32)))
+        return type(self)(*backend.asarray(np.array(self, np.float32)))
 
 
 def longest(lines: Lines, count: int) -> np.ndarray:
@@ -80,7 +80,7 @@ def _find_repeats(i: int, lines: Lines, distance: float, repeats: Array) -> None
     """Two segments share a line if each points at the other, better than chance would have it.
 
     Of n segments, about n d**2 are within d of this one, and each matches it to an angle a with
-    the chance (2 a / pi)**2. Short segments far apart must therefore agree closely.
+    the chance (2 a / pi)**2. Keeping that to `_ACCIDENTS` bounds the miss a d, whatever d is.
     """
     x, y, nx, ny, half = lines.x[i], lines.y[i], lines.nx[i], lines.ny[i], lines.half[i]
     rare = f32(math.pi / 2 * math.sqrt(_ACCIDENTS / len(repeats)))
@@ -89,14 +89,11 @@ def _find_repeats(i: int, lines: Lines, distance: float, repeats: Array) -> None
         j = u64(earlier)
         dx, dy = lines.x[j] - x, lines.y[j] - y
         apart = math.sqrt(dx * dx + dy * dy)
-        # How far each line passes from the other's middle, and then from its end.
-        turn = abs(nx * lines.ny[j] - ny * lines.nx[j])
-        ours, theirs = abs(nx * dx + ny * dy), abs(lines.nx[j] * dx + lines.ny[j] * dy)
-        miss = larger(larger(ours, theirs) - distance, turn * half)
-        straight = (
-            ((ours - distance) * half <= distance * apart)
-            & ((theirs - distance) * lines.half[j] <= distance * apart)
-            & (turn * half <= distance)
-        )
-        matches += i32(straight & (miss <= rare * larger(apart, f32(1))))
+        # How far each line passes from the other's middle, beyond what is allowed.
+        ours = abs(nx * dx + ny * dy) - distance
+        theirs = abs(lines.nx[j] * dx + lines.ny[j] * dy) - distance
+        swing = abs(nx * lines.ny[j] - ny * lines.nx[j]) * smaller(half, lines.half[j])
+        straight = larger(ours * half, theirs * lines.half[j]) <= distance * apart
+        unlikely = larger(ours, theirs) <= rare * larger(apart, f32(1))
+        matches += i32(straight & (swing <= distance) & unlikely)
     repeats[i] = matches > 0

@@ -14,7 +14,9 @@ _RING = np.exp(2j * np.pi * np.linspace(0, 1, 25)).view(float).reshape(-1, 2)
 
 def ink(row: int) -> tuple[int, ...]:
     """Give the RGB colour of a point: red, blue, green, magenta, teal, orange, and so on."""
-    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(row * _GOLDEN % 1, 1, 0.8))
+    red, green, blue = colorsys.hsv_to_rgb(row * _GOLDEN % 1, 1, 1)
+    value = 225 - 85 * green * (1 - red / 2)  # green is light, and would fade into the backdrop
+    return round(value * red), round(value * green), round(value * blue)
 
 
 def strokes(found: VanishingPoints, row: int) -> list[np.ndarray]:

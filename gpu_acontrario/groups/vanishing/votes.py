@@ -12,11 +12,15 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.groups.vanishing.lines import Lines
 from gpu_acontrario.groups.vanishing.tiling import Tiling
 from gpu_acontrario.probability.binomial import log_tail
-from gpu_acontrario.probability.elementary import atan2, cos_sin
+from gpu_acontrario.probability.elementary import LN2, atan2, cos_sin
 
 _TURNS = 2  # the sectors of a ring are numbered over two turns, so that no span wraps around
 _UNIT = 2**20  # chances are summed as integers, which vectorises and has one result
 _FIRST_BATCH = 64
+_CLOSE = (
+    2.0  # a segment that is this much likelier than a random line to meet a tile is right by it
+)
+_ROUNDING = f32(2e-5)
 
 
 class Calibration(NamedTuple):
@@ -146,12 +150,13 @@ def _mark(changes: Array, start: int, stop: int) -> None:
 
 @kernel(grain=2048)
 def _score_tile(tile: int, tiling: Tiling, counts: Array, n: int, bar: float, out: Array) -> None:
-    """Give the log NFA for random lines, or infinity if it is surely above ``bar - log(2 n) / 2``."""
+    """Give the log NFA for random lines, or infinity if surely above ``bar - log(2 n) / 2``."""
     row, k = u64(tiling.row[tile]), float(counts[tile])
     p, log_tests = tiling.chance[row], tiling.log_tests[row]
-    # Most tiles hold about the mean count, and the tail is at least exp(-chi2) / sqrt(2 n).
+    # Any two lines meet. Most tiles hold about the mean count, and a tail
+    # is at least exp(-chi2) / sqrt(2 n).
     excess = max(k - n * p, 0.0)
-    hopeless = excess * excess < (log_tests - bar) * n * p * (1 - p)
+    hopeless = k < 3 or excess * excess < (log_tests - bar) * n * p * (1 - p)
     out[tile] = math.inf if hopeless else log_tests + log_tail(float(n), k, p)
 
 
@@ -172,6 +177,16 @@ def _corners(tiling: Tiling, tile: int) -> _Corners:
     left, one = (place - 0.5 * tiling.size[row]) * step, f32(1)
     x0, x1 = f32(left), f32(left + step)
     return (x0, near, one), (x1, near, one), (x0, far, one), (x1, far, one)
+
+
+@helper
+def _meets(corners: _Corners, lines: Lines, i: int) -> bool:
+    """Tell whether a line passes between the corners. Rounding loses none that was counted."""
+    low, high = f32(2), f32(-2)
+    for x, y, w in corners:
+        side = lines.nx[i] * x + lines.ny[i] * y - lines.offset[i] * w
+        low, high = smaller(low, side), larger(high, side)
+    return (low <= _ROUNDING) & (high >= -_ROUNDING)
 
 
 @helper
@@ -200,7 +215,9 @@ def _share(corners: _Corners, x: float, y: float) -> float:
     d, ahead_d = _slope(last, x, y, ax + bx, ay + by)
     low, high = smaller(smaller(a, b), smaller(c, d)), larger(larger(a, b), larger(c, d))
     share = atan2(high - low, f32(1) + high * low) * f32(1 / math.pi)
-    return share if smaller(smaller(ahead_a, ahead_b), smaller(ahead_c, ahead_d)) > 1e-15 else f32(1)
+    return (
+        share if smaller(smaller(ahead_a, ahead_b), smaller(ahead_c, ahead_d)) > 1e-15 else f32(1)
+    )
 
 
 @kernel(grain=16)
@@ -213,30 +230,33 @@ def _calibrate_tile(
     tiles: Array,
     scores: Array,
 ) -> None:
-    """Score a tile with the larger of two chances: for random lines, and for turning segments.
+    """Give a tile the worse of two scores: for random lines, and for segments that turn in place.
 
-    A segment that turns about its middle has a chance of its own. The binomial tail at the mean
-    of these bounds the true tail (Hoeffding, 1956).
+    A segment that turns about its middle has a chance of its own, and the binomial tail at the
+    mean chance bounds the true one (Hoeffding, 1956). Segments right by the tile meet it easily
+    and drown the rest, so a second test leaves them out.
     """
-    tile, n, total = tiles[i], len(lines.x), 0
-    corners, blur = _corners(tiling, tile), f32(calibration.blur / (2 * math.pi))
+    tile, n = tiles[i], len(lines.x)
+    row, corners = tiling.row[tile], _corners(tiling, tile)
+    blur, close = f32(calibration.blur / (2 * math.pi)), f32(_CLOSE * tiling.chance[row])
+    total = far_total = far = far_met = 0
     for line in range(n):
         j = u64(line)
-        share = larger(_share(corners, lines.x[j], lines.y[j]), blur / lines.half[j])
-        total += i32(smaller(share / calibration.free[j], f32(1)) * f32(_UNIT) + f32(0.5))
-    row = tiling.row[tile]
-    chance = max(total / (n * _UNIT), tiling.chance[row] * calibration.crowding)
-    scores[tile] = tiling.log_tests[row] + log_tail(float(n), float(counts[tile]), chance)
+        share = _share(corners, lines.x[j], lines.y[j])
+        chance = larger(share, blur / lines.half[j]) / calibration.free[j]
+        units, is_far = i32(smaller(chance, f32(1)) * f32(_UNIT) + f32(0.5)), i32(share < close)
+        total, far_total, far = total + units, far_total + is_far * units, far + is_far
+        far_met += is_far * i32(_meets(corners, lines, j))
+    k = float(counts[tile])
+    turning = LN2 + min(
+        log_tail(float(n), k, total / (n * _UNIT)),
+        log_tail(float(far), float(far_met), far_total / (max(far, 1) * _UNIT)),
+    )
+    random = log_tail(float(n), k, tiling.chance[row] * calibration.crowding)
+    scores[tile] = tiling.log_tests[row] + max(turning, random)
 
 
 @kernel(grain=4096)
 def _poll_line(i: int, tiling: Tiling, tile: int, lines: Lines, met: Array, share: Array) -> None:
-    row = tiling.row[tile]
-    place, size = tile - tiling.first[row], tiling.size[row]
-    if tiling.ring[row]:
-        start, stop, again, end = _spans_in_ring(tiling, row, lines, i)
-        met[i] = (place - start) % size < stop - start or (place - again) % size < end - again
-    else:
-        start, stop = _span_in_strip(tiling, row, lines, i)
-        met[i] = start <= place < stop
-    share[i] = _share(_corners(tiling, tile), lines.x[i], lines.y[i])
+    corners = _corners(tiling, tile)
+    met[i], share[i] = _meets(corners, lines, i), _share(corners, lines.x[i], lines.y[i])
