@@ -109,9 +109,21 @@ def test_noise_gives_at_most_epsilon_points(noise, n):
 
 @pytest.mark.parametrize("epsilon", [0.1, 1, 10])
 def test_the_published_method_keeps_its_bound(epsilon):
-    scenes = (naive.chords(200, rng(seed)) for seed in range(30))
+    scenes = (naive.chords(1000, rng(seed)) for seed in range(30))
 
     assert np.mean([len(detect(e, epsilon=epsilon, **PUBLISHED)) for e in scenes]) <= epsilon
+
+
+def test_the_shortest_rounded_segments_favour_no_direction():
+    assert len(detect(naive.sticks(50_000, rng(), (2, 6)).round())) == 0
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_a_real_point_starts_no_run_of_false_ones(noise):
+    real = naive.pencil([100, 300, 1], 300, rng())
+    scenes = [np.vstack([real, NOISES[noise](600, rng(seed))]) for seed in range(1, 11)]
+
+    assert 1 <= np.mean([len(detect(ends)) for ends in scenes]) <= 2
 
 
 def test_a_crowd_needs_calibration():
@@ -160,7 +172,16 @@ def test_segments_noisier_than_stated_do_not_split_a_point():
 
 @pytest.mark.parametrize(
     "point",
-    [(319.5, 239.5, 1), (0, 0, 1), (719.5, 239.5, 1), (-3e3, 50, 1), (2e6, -1e6, 1), (1, 0, 0), (0, 1, 0), (0.8, -0.6, 0)],
+    [
+        (319.5, 239.5, 1),
+        (0, 0, 1),
+        (719.5, 239.5, 1),
+        (-3e3, 50, 1),
+        (2e6, -1e6, 1),
+        (1, 0, 0),
+        (0, 1, 0),
+        (0.8, -0.6, 0),
+    ],
 )
 @pytest.mark.parametrize("n", [6, 2000])
 def test_an_exact_pencil_gives_its_exact_point(point, n):

@@ -98,7 +98,7 @@ def detect_vanishing_points(
     scaled, reach = (ends - np.tile(centre, 2)) / radius, distance / radius
     rows = np.flatnonzero(np.maximum(*abs(scaled[:, :2] - scaled[:, 2:]).T) > _NEGLIGIBLE)
     lines = Lines.through(scaled[rows], reach, tolerance)
-    chosen = lines.take(longest(lines, max_lines))
+    chosen = lines.take(longest(lines, max_lines, reach))
 
     def job(backend: Backend) -> VanishingPoints:
         voters = chosen.take(distinct(backend, chosen, 2 * reach)) if merge else chosen
@@ -172,7 +172,7 @@ def _in_pixels(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndar
     pixels = np.zeros_like(points)
     for row, (x, y, w) in zip(pixels, points, strict=True):
         if abs(w) > _NEGLIGIBLE:
-            row[:] = *(centre + (radius * x / w, radius * y / w)), 1
-        else:
+            row[:] = centre[0] + radius * x / w, centre[1] + radius * y / w, 1
+        else:  # of the two opposite directions, the one that mainly goes right or down
             row[:2] = np.multiply((x, y), math.copysign(1, max(x, y, key=abs))) + 0.0
     return pixels

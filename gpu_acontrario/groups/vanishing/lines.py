@@ -10,6 +10,7 @@ from gpu_acontrario.backend.kernels import Array, f32, i32, kernel, larger, smal
 from gpu_acontrario.backend.protocol import Backend
 
 _ACCIDENTS = 0.03  # fewer would leave the pieces of noisy lines to vote apart
+_SHORT = 5  # below this half length, in errors of an end point, rounding ties length to direction
 _LONG = 0.1  # a half length that nearly every chord of the disc exceeds
 
 
@@ -45,13 +46,13 @@ class Lines(NamedTuple):
         return type(self)(*backend.asarray(np.array(self, np.float32)))
 
 
-def longest(lines: Lines, count: int) -> np.ndarray:
+def longest(lines: Lines, count: int, distance: float) -> np.ndarray:
     """Give the rows of the `count` longest segments, longest first, whatever order they came in.
 
     Segments of about one length are ordered by lot. Otherwise each line of a close pencil could
     yield to its neighbour, and only lines near the centre, which have most room, would be chosen.
     """
-    rank = -np.floor(2 * np.log2(np.minimum(lines.half, _LONG)))
+    rank = -np.floor(2 * np.log2(np.clip(lines.half, _SHORT * distance, _LONG)))
     rows = np.arange(len(rank))
     if count < len(rank):
         rows = np.flatnonzero(rank <= np.partition(rank, count)[count])

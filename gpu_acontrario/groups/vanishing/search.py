@@ -26,8 +26,11 @@ def search(
 ) -> list[Found]:
     """Give the points whose log NFA is below `goal`, most meaningful first."""
     found: list[Found] = []
+    everyone = len(lines.x)
     while len(lines.x):
-        tile, fit = _elect(ballot.winners(lines, goal, calibration), lines)
+        # The lines that are left are no longer uniform. Only calibration allows for that.
+        trials = len(lines.x) if calibration else everyone
+        tile, fit = _elect(ballot.winners(lines, trials, goal, calibration), lines)
         if tile is None:
             break
         left, taken = ~tile.met, tile.share

@@ -55,15 +55,18 @@ class Ballot:
         return counts
 
     def winners(
-        self, lines: Lines, goal: float, calibration: Calibration | None
+        self, lines: Lines, trials: int, goal: float, calibration: Calibration | None
     ) -> Iterator[Winner]:
-        """Give the best tile with a log NFA below `goal`, then the best finer one, and so on."""
+        """Give the best tile with a log NFA below `goal`, then the best finer one, and so on.
+
+        `trials` is the n of the binomial tail: the number of lines, or more if uncalibrated.
+        """
         backend, tiling, xp = self._backend, self._tiling, self._backend.xp
         n, lines = len(lines.x), lines.for_kernels(backend)
         counts = self.count(lines)
         scores = xp.empty(len(counts), np.float64)
-        bar = goal + math.log(2 * n) / 2
-        backend.launch(_score_tile, len(counts), tiling, counts, n, bar, scores)
+        bar = goal + math.log(2 * trials) / 2
+        backend.launch(_score_tile, len(counts), tiling, counts, trials, bar, scores)
         tiles = xp.flatnonzero(scores < goal)
         while len(tiles):
             tiles = tiles[xp.argsort(scores[tiles], kind="stable")]
