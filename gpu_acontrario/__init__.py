@@ -28,16 +28,23 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
     from gpu_acontrario.groups.conflicts import resolve_conflicts as resolve_conflicts
+    from gpu_acontrario.groups.vanishing.detect import (
+        detect_vanishing_points as detect_vanishing_points,
+    )
+    from gpu_acontrario.groups.vanishing.result import VanishingPoints as VanishingPoints
     from gpu_acontrario.io.detections import write_detections as write_detections
     from gpu_acontrario.io.detections import write_segments as write_segments
     from gpu_acontrario.io.points import read_points as read_points
     from gpu_acontrario.io.read import read_image as read_image
+    from gpu_acontrario.io.vanishing import write_vanishing_points as write_vanishing_points
     from gpu_acontrario.io.write import write_image as write_image
     from gpu_acontrario.plot.axes import plot_clusters as plot_clusters
     from gpu_acontrario.plot.axes import plot_detections as plot_detections
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_detections as draw_detections
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
+    from gpu_acontrario.plot.vanishing import draw_vanishing_points as draw_vanishing_points
+    from gpu_acontrario.plot.vanishing import plot_vanishing_points as plot_vanishing_points
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
     from gpu_acontrario.points.laws import PointLaw as PointLaw
     from gpu_acontrario.points.laws import point_law as point_law
@@ -99,6 +106,11 @@ _MODULES = {
     "write_detections": "io.detections",
     "write_image": "io.write",
     "write_segments": "io.detections",
+    "VanishingPoints": "groups.vanishing.result",
+    "detect_vanishing_points": "groups.vanishing.detect",
+    "draw_vanishing_points": "plot.vanishing",
+    "plot_vanishing_points": "plot.vanishing",
+    "write_vanishing_points": "io.vanishing",
 }
 __all__ = list(_MODULES)
 

@@ -20,6 +20,7 @@ from gpu_acontrario.cli.commands.generate import generate
 from gpu_acontrario.cli.commands.info import info
 from gpu_acontrario.cli.commands.segments import segments
 from gpu_acontrario.cli.commands.squares import squares
+from gpu_acontrario.cli.commands.vanishing import vanishing_points
 from gpu_acontrario.cli.options import with_groups
 
 app = typer.Typer(
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_DETECTORS = segments, alignments, boundaries, edges, continuations, squares
+_DETECTORS = segments, alignments, boundaries, edges, continuations, squares, vanishing_points
 for command in (demo, generate, *_DETECTORS, declutter, encode, decode, clusters, info):
     app.command()(with_groups(command))
 

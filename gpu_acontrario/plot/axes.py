@@ -47,7 +47,7 @@ def plot_detections(
         If Matplotlib is not installed.
     """
     found = on_host(found)
-    ax = _image_axes(ax, image, found.image_shape)
+    ax = image_axes(ax, image, found.image_shape)
     from matplotlib.collections import LineCollection
 
     if not _COLORINGS & style.keys():
@@ -130,7 +130,7 @@ def _current_axes() -> "Axes":
     return pyplot.gca()
 
 
-def _image_axes(ax: "Axes | None", image: ArrayLike | None, shape: tuple[int, int]) -> "Axes":
+def image_axes(ax: "Axes | None", image: ArrayLike | None, shape: tuple[int, int]) -> "Axes":
     ax = ax or _current_axes()
     if image is not None:
         ax.imshow(look.backdrop(image, shape), cmap="gray", vmin=0, vmax=255, origin="upper")

@@ -75,8 +75,11 @@ def draw_lines(
     thickness: int = 1,
     zoom: ArrayLike = 1.0,
 ) -> np.ndarray:
-    """Draw polylines on an RGB copy of `grey`, which is `zoom` times the size of their image."""
-    canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    """Draw polylines on an RGB copy of `grey`, which is `zoom` times the size of their image.
+
+    A picture that is RGB already is drawn on in place.
+    """
+    canvas = grey if grey.ndim == 3 else cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
     points, sizes = joined(curves)
     points = np.rint((np.multiply(points + 0.5, zoom) - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
     lines = [points[a:b] for a, b in itertools.pairwise([0, *sizes.cumsum().tolist()])]

@@ -12,8 +12,10 @@ from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result, columns
+from gpu_acontrario.groups.vanishing.result import VanishingPoints
 from gpu_acontrario.plot.chart import chart_clusters
 from gpu_acontrario.plot.draw import draw_lines
+from gpu_acontrario.plot.vanishing import draw_members
 from gpu_acontrario.points.result import Clusters
 
 SIDE = 640
@@ -36,6 +38,11 @@ def _(found: Detections) -> np.ndarray:
 @thumbnail.register
 def _(clusters: Clusters) -> np.ndarray:
     return chart_clusters(clusters, title="Darker is more meaningful", side=SIDE).as_rgb()
+
+
+@thumbnail.register
+def _(found: VanishingPoints) -> np.ndarray:
+    return draw_members(found, look.backdrop(None, look.fit(found.image_shape, SIDE)), 1)
 
 
 def as_html(result: Result) -> str:
@@ -64,6 +71,8 @@ def _first_rows(result: Result) -> str:
 
 
 def _cell(values: Any) -> str:
+    if (np.ndim(values) == 1 and len(values) > 4) or np.shape(values)[1:] == (4,):
+        return f"<td>{len(values):,} members</td>"
     if np.ndim(values) == 2:  # a curve
         return f"<td>{len(values):,} points</td>"
     return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(values)) + "</td>"
