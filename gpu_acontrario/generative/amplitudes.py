@@ -4,8 +4,12 @@ import math
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, i64, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, atomic_add, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.curves.result import Boundaries, Edges
+from gpu_acontrario.generative.chords import cut
+from gpu_acontrario.generative.rivals import segment_hosts
+from gpu_acontrario.generative.territories import STEP, HeldCurves, Territories
 from gpu_acontrario.probability.random import uniform
 from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
 from gpu_acontrario.segments.result import Segments
@@ -15,24 +19,61 @@ IN_SEGMENTS = 100  # against 1 elsewhere: the paper's R_100
 
 
 def draw(
-    backend: Backend, segments: Segments, ownership: Ownership, kind: str, key: np.uint64
+    backend: Backend,
+    segments: Segments,
+    held: HeldCurves | None,
+    territories: Territories,
+    kind: str,
+    key: np.uint64,
 ) -> Array:
     """Give the float32 amplitudes of one kind, for the angles drawn with `key`."""
+    ownership, count = territories.ownership, len(segments)
     amplitude = backend.xp.empty(ownership.owners.shape, np.float32)
     if kind == "random":
         backend.launch(_random, len(amplitude), ~key, amplitude)
         return amplitude
-    by_owner = backend.xp.ones(len(segments) + 1, np.float32)
+    by_owner = backend.xp.ones(len(territories.detection) + 1, np.float32)
     if kind == "segments":
         by_owner[1:] = IN_SEGMENTS
     elif kind == "contrast":
-        if backend.xp.isnan(segments.contrast).any():
+        given = [segments] if held is None else [segments, held.arcs]
+        if any(backend.xp.isnan(found.contrast).any() for found in given):
             raise ValueError("amplitude 'contrast' needs segments found on an image, not a field.")
         columns = segments.contrast.copy(), segments.n_owned.copy(), segments.n_owned_aligned.copy()
         p = segments.tolerance / math.pi
-        backend.launch(_for_contrast, len(segments), ownership, *columns, p, by_owner[1:])
+        backend.launch(_for_contrast, count, ownership, *columns, p, by_owner[1:])
+    if held is not None and kind != "constant":
+        by_owner[1 + count :] = _of_chords(backend, held, ownership, count, kind)
     backend.launch(_by_owner, len(amplitude), ownership.owners, by_owner, amplitude)
     return amplitude
+
+
+def _of_chords(
+    backend: Backend, held: HeldCurves, ownership: Ownership, first: int, kind: str
+) -> Array:
+    """Give each chord its curve's amplitude, or if more, its share of the step that it replaces.
+
+    A curve is thinner than a segment, and its contrast is that of its weakest spot.
+    """
+    xp, curves, arcs = backend.xp, held.curves, held.arcs
+    if kind == "segments":
+        own, steps = xp.full(len(curves), IN_SEGMENTS), IN_SEGMENTS * arcs.width
+    elif isinstance(curves, Boundaries | Edges):
+        own, steps = curves.contrast, arcs.contrast
+    else:
+        raise ValueError("amplitude 'contrast' needs boundaries or edges: continuations have none.")
+    chords, pixels = cut(backend, curves, STEP), xp.zeros(len(arcs), np.int64)
+    host, _ = segment_hosts(backend, arcs, chords)
+    backend.launch(_count_by_host, len(host), first, host, ownership, pixels)
+    length = xp.sqrt(((arcs.endpoints[:, 2:] - arcs.endpoints[:, :2]) ** 2).sum(axis=1))
+    shares = xp.concatenate([xp.zeros(1), steps / (pixels / length).clip(1)])
+    return xp.maximum(own[chords.curve], shares[host - NOBODY])
+
+
+@kernel(grain=1024)
+def _count_by_host(c: int, first: int, host: Array, ownership: Ownership, pixels: Array) -> None:
+    if host[c] != NOBODY:
+        atomic_add(pixels, host[c], count_pixels(ownership, first + c))
 
 
 @kernel(grain=16)

@@ -1,11 +1,13 @@
 """An orientation law as a background: its information, and the tail of any rectangle under it."""
 
+import functools
+import itertools
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, helper, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import (
@@ -16,13 +18,14 @@ from gpu_acontrario.core.codes import (
     tolerance_of,
 )
 from gpu_acontrario.generative.sampling import Constraints, count_to_reach
+from gpu_acontrario.generative.territories import Territories, size_of, sizes
 from gpu_acontrario.probability import counts
 from gpu_acontrario.probability.binomial import kl, log_tail, log_term
 from gpu_acontrario.probability.counts import log_add, log_head
-from gpu_acontrario.probability.elementary import LN10, log, log1p
+from gpu_acontrario.probability.elementary import LN10, exp, log, log1p
 from gpu_acontrario.segments.bands import place
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
+from gpu_acontrario.segments.ownership import NOBODY, Ownership
 from gpu_acontrario.segments.rectangle import column_range
 
 _MOST_WORK = 6e10  # terms of a convolution: about a minute
@@ -36,15 +39,15 @@ def _own_tail(i: int, law: Constraints, out: Array) -> None:
 
 
 def own_tails(backend: Backend, law: Constraints) -> Array:
-    """Give the log10 chance that each segment reaches its observed count."""
+    """Give the log10 chance that each detection reaches its observed count."""
     out = backend.xp.empty(len(law.chance))
     backend.launch(_own_tail, len(out), law, out)
     return out
 
 
 @kernel(grain=16)
-def _information(i: int, law: Constraints, ownership: Ownership, out: Array) -> None:
-    n = count_pixels(ownership, i)
+def _information(i: int, law: Constraints, territories: Territories, out: Array) -> None:
+    n = size_of(territories, i)
     if law.independent:
         out[i] = n * kl(log(law.chance[i]), log(law.p))
     else:
@@ -52,10 +55,10 @@ def _information(i: int, law: Constraints, ownership: Ownership, out: Array) -> 
         out[i] = kl(log(law.chance[i]), tail) if tail < 0 else 0.0
 
 
-def information(backend: Backend, law: Constraints, ownership: Ownership) -> float:
+def information(backend: Backend, law: Constraints, territories: Territories) -> float:
     """Give the divergence of the law from the uniform one."""
     out = backend.xp.empty(len(law.chance))
-    backend.launch(_information, len(out), law, ownership, out)
+    backend.launch(_information, len(out), law, territories, out)
     return math.fsum(out.tolist())
 
 
@@ -68,25 +71,26 @@ class Queries(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """The pixels of a queried rectangle that have one owner."""
+    """The pixels of a queried rectangle that lie in one rectangle of the law, or in none."""
 
     size: int
-    owner: int
+    owner: int  # the detection, or NOBODY
     a: float  # that a pixel is aligned with the query, if it is with its owner
     b: float  # if it is not
 
 
 def log10_tails(
-    backend: Backend, law: Constraints, ownership: Ownership, scale: float, queries: Queries
+    backend: Backend, law: Constraints, territories: Territories, scale: float, queries: Queries
 ) -> Array:
     """Give the log10 chance that each rectangle reaches its count."""
-    placed, _ = place(backend, queries.endpoints, queries.width, scale, len(ownership.owners))
-    splits = [_split(backend, law, ownership, placed, i) for i in range(len(queries.width))]
+    height = len(territories.ownership.owners)
+    placed, _ = place(backend, queries.endpoints, queries.width, scale, height)
+    splits = [_split(backend, law, territories, placed, i) for i in range(len(queries.width))]
     for row, parts in enumerate(splits):
         _check_work(row, parts, law)
     goals = queries.n_aligned.tolist()
     tails = [
-        _tail(backend, law, ownership, parts, int(k))
+        _tail(backend, law, territories, parts, int(k))
         for parts, k in zip(splits, goals, strict=True)
     ]
     return backend.asarray(np.array(tails, np.float64) / LN10)
@@ -94,7 +98,7 @@ def log10_tails(
 
 @kernel()
 def _tally_owners(
-    item: int, i: int, placed: Array, ownership: Ownership, p: float, sizes: Array, overlaps: Array
+    item: int, i: int, placed: Array, ownership: Ownership, p: float, pixels: Array, overlaps: Array
 ) -> None:
     """Count a rectangle's pixels by owner, and the stored angles aligned with both. Nobody is 0."""
     record, tolerance = placed[i], tolerance_of(p)
@@ -103,7 +107,7 @@ def _tally_owners(
         left, right = column_range(r, y, ownership.owners.shape[1])
         for x in range(left, right):
             owner = ownership.owners[u64(y), u64(x)]
-            sizes[u64(owner - NOBODY)] += 1
+            pixels[u64(owner - NOBODY)] += 1
             if owner != NOBODY:
                 theirs = first_aligned(ownership.placed[u64(owner)].direction, tolerance)
                 overlap = count_of_aligned(tolerance) - abs(difference(first, theirs))
@@ -111,67 +115,86 @@ def _tally_owners(
 
 
 def _split(
-    backend: Backend, law: Constraints, ownership: Ownership, placed: Array, i: int
-) -> list[_Part]:
-    """Cut a rectangle into independent parts, smallest first."""
-    tally = backend.xp.zeros((2, len(law.chance) + 1), np.int64)
-    backend.launch(_tally_owners, 1, i, placed, ownership, law.p, tally[0], tally[1])
-    sizes, overlaps = cpu().asarray(tally)
-    window = count_of_aligned(tolerance_of(law.p))
-    return sorted(
-        _Part(
-            int(sizes[j]),
-            int(j) + NOBODY,
-            overlaps[j] / window,
-            (window - overlaps[j]) / (TURN - window),
-        )
-        for j in np.flatnonzero(sizes)
+    backend: Backend, law: Constraints, territories: Territories, placed: Array, i: int
+) -> list[list[_Part]]:
+    """Cut a rectangle into parts. Give each owner's, which are independent of the others'."""
+    xp, window = backend.xp, count_of_aligned(tolerance_of(law.p))
+    tally = xp.zeros((2, len(territories.detection) + 1), np.int64)
+    backend.launch(_tally_owners, 1, i, placed, territories.ownership, law.p, tally[0], tally[1])
+    met = xp.flatnonzero(tally[0])
+    owners = xp.concatenate([xp.full(1, NOBODY), territories.detection])[met]
+    parts = (
+        _Part(size, owner, overlap / window, (window - overlap) / (TURN - window))
+        for size, overlap, owner in zip(*tally[:, met].tolist(), owners.tolist(), strict=True)
     )
+    return sorted((list(own) for _, own in itertools.groupby(parts, lambda p: p.owner)), key=_size)
 
 
-def _check_work(row: int, parts: list[_Part], law: Constraints) -> None:
-    shared = [part.size for part in parts if part.owner != NOBODY]
-    work = sum(part.size for part in parts[:-1]) ** 2
+def _size(parts: list[_Part]) -> int:
+    return sum(part.size for part in parts)
+
+
+def _check_work(row: int, groups: list[list[_Part]], law: Constraints) -> None:
+    shared = [_size(parts) for parts in groups if parts[0].owner != NOBODY]
+    work = sum(map(_size, groups[:-1])) ** 2
     if not law.independent:
         work += _MIXING_WORK * sum(size**2 for size in shared)
     if work > _MOST_WORK:
         raise ValueError(
-            f"rectangle {row} shares {sum(shared)} pixels with the segments, too many for an exact "
-            "NFA. Score a smaller one, or estimate the tail from samples of the law."
+            f"rectangle {row} shares {sum(shared)} pixels with the detections, too many for an "
+            "exact NFA. Score a smaller one, or estimate the tail from samples of the law."
         )
 
 
 def _tail(
-    backend: Backend, law: Constraints, ownership: Ownership, parts: list[_Part], k: int
+    backend: Backend, law: Constraints, territories: Territories, groups: list[list[_Part]], k: int
 ) -> float:
-    if k == 0 or k > sum(part.size for part in parts):
+    if k == 0 or k > sum(map(_size, groups)):
         return -math.inf if k else 0.0
-    xp, (*others, largest) = backend.xp, (_law_of(backend, law, ownership, part) for part in parts)
-    total = xp.zeros(1)
-    for other in others:
-        total = counts.log_convolve(backend, total, other)
+    *others, largest = (_law_of(backend, law, territories, parts) for parts in groups)
+    xp, total = backend.xp, _sum_of(backend, [backend.xp.zeros(1), *others])
     # The largest part is only needed as a tail, which saves its convolution.
     at_least = counts.log_at_least(backend, largest)
     needed = xp.clip(k - xp.arange(len(total)), 0, len(largest))
     return min(counts.log_sum(backend, total + at_least[needed]), 0.0)
 
 
-def _law_of(backend: Backend, law: Constraints, ownership: Ownership, part: _Part) -> Array:
-    """The law of the number of this part's pixels that are aligned with the query."""
-    if part.owner == NOBODY:
-        return counts.log_binomial(backend, part.size, law.p)
+def _sum_of(backend: Backend, laws: Iterable[Array]) -> Array:
+    return functools.reduce(functools.partial(counts.log_convolve, backend), laws)
+
+
+def _law_of(
+    backend: Backend, law: Constraints, territories: Territories, parts: list[_Part]
+) -> Array:
+    """The law of the number of one owner's pixels that are aligned with the query."""
+    size, owner = _size(parts), parts[0].owner
+    if owner == NOBODY:
+        return counts.log_binomial(backend, size, law.p)
+
+    def with_chance(q: float) -> Array:
+        each = (counts.log_binomial(backend, n, q * a + (1 - q) * b) for n, _, a, b in parts)
+        return _sum_of(backend, each)
+
     if law.independent:
-        q = float(law.chance[part.owner])
-        return counts.log_binomial(backend, part.size, q * part.a + (1 - q) * part.b)
-    n, with_owner = backend.xp.empty(1, np.int64), backend.xp.empty(part.size + 1)
-    backend.launch(_count_owner, 1, part.owner, ownership, n)
-    backend.launch(_aligned_with_owner, part.size + 1, law, part.owner, n, with_owner)
-    return counts.log_two_kinds(backend, with_owner, part.a, part.b)
+        return with_chance(float(law.chance[owner]))
+    n, out = sizes(backend, territories, owner, owner + 1), backend.xp.empty(size + 1)
+    if len(parts) > 1:
+        backend.launch(_mix, size + 1, law, owner, n, with_chance(1.0), with_chance(law.p), out)
+        return out
+    backend.launch(_aligned_with_owner, size + 1, law, owner, n, out)
+    return counts.log_two_kinds(backend, out, parts[0].a, parts[0].b)
 
 
-@kernel()
-def _count_owner(item: int, owner: int, ownership: Ownership, n: Array) -> None:
-    n[0] = count_pixels(ownership, owner)
+@kernel(grain=256)
+def _mix(
+    j: int, law: Constraints, owner: int, n: Array, whole: Array, noise: Array, out: Array
+) -> None:
+    """Under P or Q a curve, which needs all its pixels, is either drawn whole or left to noise."""
+    by_accident = exp(n[0] * log(law.p))
+    drawn = (law.chance[owner] - by_accident) / (1 - by_accident)
+    out[j] = noise[j]
+    if drawn > 0:
+        out[j] = log_add(log(drawn) + whole[j], log1p(-drawn) + noise[j])
 
 
 @helper
@@ -181,9 +204,9 @@ def _reweighed(log_chance: float, log_given_part: float, log_in_noise: float) ->
 
 @kernel(grain=16)
 def _aligned_with_owner(j: int, law: Constraints, owner: int, n: Array, out: Array) -> None:
-    """Under P or Q, the chance that j of some of a segment's pixels are aligned with it.
+    """Under P or Q, the chance that j of some of a detection's pixels are aligned with it.
 
-    The law is noise, reweighed on either side of the segment's count.
+    The law is noise, reweighed on either side of the detection's count.
     """
     size, k, t = len(out) - 1, float(count_to_reach(law, owner, n[0])), law.chance[owner]
     whole, rest = float(n[0]), float(n[0] - size)

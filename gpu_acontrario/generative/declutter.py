@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute
+from gpu_acontrario.backend.devices import compute, move
 from gpu_acontrario.backend.kernels import Array, f32, kernel, lanes, larger, smaller
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.curves.result import Curves
 from gpu_acontrario.generative import poisson
+from gpu_acontrario.generative.chords import check_curves, curves_for
+from gpu_acontrario.generative.outlines import sketch_with_curves
 from gpu_acontrario.generative.sketch import Sketch, cell_means, sketch_of
 from gpu_acontrario.generative.strokes import source_of, strokes_of
 from gpu_acontrario.segments.detect import plan_detection
@@ -20,7 +23,12 @@ _DRIFT_CELLS = 8  # longer drifts are the tones' business, and would cost the so
 
 
 def declutter(
-    image: ArrayLike, *, cell: int = 16, device: Device | None = None, **detector: Any
+    image: ArrayLike,
+    *,
+    curves: bool | Curves | None = False,
+    cell: int = 16,
+    device: Device | None = None,
+    **detector: Any,
 ) -> Array:
     """Keep the straight structure and the broad tones of an image; drop foliage, grass and noise.
 
@@ -31,6 +39,9 @@ def declutter(
     ----------
     image : array of shape (h, w) or (h, w, channels)
         As for `detect_segments`. No-data is filled with the tones around it.
+    curves : bool, or Boundaries, Edges or Continuations
+        Keep these curves too where they are smooth, so that round objects stay round. True
+        detects the boundaries, which takes far longer than all the rest.
     cell : int
         Side of the squares whose mean tone is kept, from 2 to 1024 pixels.
     device : {"auto", "cpu", "cuda"}, optional
@@ -53,12 +64,16 @@ def declutter(
     cell = options.integer("cell", cell, 2, 1024)
     picture = as_image(image, detector.get("mask"), detector.get("value_range"))
     detection = plan_detection(image, **detector)
+    kept = curves_for(image, curves, device=device, **detector)
+    check_curves(kept, picture.shape)
 
     def job(backend: Backend) -> Array:
         found = detection.run(backend)
-        return render_sketch(
-            backend, sketch_of(backend, picture, found.endpoints, found.width, cell)
-        )
+        if kept is None:
+            sketch = sketch_of(backend, picture, found.endpoints, found.width, cell)
+        else:
+            sketch = sketch_with_curves(backend, picture, found, move(kept, backend), cell)
+        return render_sketch(backend, sketch)
 
     return compute(job, device, like=detection.like)
 

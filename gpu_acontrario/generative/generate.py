@@ -4,11 +4,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute
+from gpu_acontrario.backend.devices import compute, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.law import KINDS
+from gpu_acontrario.curves.result import Curves
+from gpu_acontrario.generative.chords import check_curves, curves_for
 from gpu_acontrario.generative.laws import check_rendering, fit_law, render
 from gpu_acontrario.probability.random import Seed, draw_key
 from gpu_acontrario.segments.detect import plan_detection
@@ -17,6 +19,7 @@ from gpu_acontrario.segments.detect import plan_detection
 def generate(
     image: ArrayLike,
     *,
+    curves: bool | Curves | None = False,
     law: str = "Q0",
     amplitude: str = "segments",
     boundary: str = "mirror",
@@ -33,6 +36,9 @@ def generate(
     ----------
     image : array of shape (h, w) or (h, w, channels)
         As for `detect_segments`.
+    curves : bool, or Boundaries, Edges or Continuations
+        Keep these curves too, so that round objects stay round. True detects the boundaries,
+        which takes far longer than all the rest. This is our extension of the paper.
     law : {"Q0", "P0", "Q", "P"}
         Q0 reproduces the segments and P0 leaves a faint trace of them. See `orientation_law`.
     amplitude : {"segments", "contrast", "constant", "random"}
@@ -74,9 +80,12 @@ def generate(
     options.choice("law", law, KINDS)
     check_rendering(amplitude, boundary)
     detection, key = plan_detection(image, **detector), draw_key(rng)
+    kept = curves_for(image, curves, device=device, **detector)
 
     def job(backend: Backend) -> Array:
-        fitted = fit_law(backend, detection.run(backend), law)
+        segments = detection.run(backend)
+        check_curves(kept, segments.image_shape)
+        fitted = fit_law(backend, segments, move(kept, backend), law)
         return render(backend, fitted, amplitude, boundary, key)
 
     return compute(job, device, like=detection.like)

@@ -1,4 +1,4 @@
-"""Laws on orientation fields that keep or erase line segments."""
+"""Laws on orientation fields that keep or erase line segments, and curves with them."""
 
 import math
 from collections.abc import Callable
@@ -7,26 +7,35 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, move
+from gpu_acontrario.backend.devices import compute, home, move
 from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.law import Law, log_eta
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.curves.result import Curves
 from gpu_acontrario.generative import amplitudes, background, poisson, sampling, tones
+from gpu_acontrario.generative.chords import check_curves, cut
+from gpu_acontrario.generative.rivals import are_arcs
 from gpu_acontrario.generative.sampling import Constraints
+from gpu_acontrario.generative.territories import (
+    STEP,
+    HeldCurves,
+    Territories,
+    sizes,
+    territories_of,
+)
 from gpu_acontrario.probability.binomial import inverse_tail, log_tail
 from gpu_acontrario.probability.elementary import exp
 from gpu_acontrario.probability.random import Seed, draw_key
-from gpu_acontrario.segments.ownership import Ownership, share_out
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.scores import as_column, as_rectangles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrientationLaw(Law):
-    """A law on level-line angles, uniform outside the segments. Make one with `orientation_law`.
+    """A law on level-line angles, uniform outside the detections. See `orientation_law`.
 
     Its methods take `device` as `detect_segments` does. Their arrays live where the segments do.
 
@@ -34,13 +43,20 @@ class OrientationLaw(Law):
     ----------
     kind : {"Q0", "P0", "Q", "P"}
     segments : Segments
+        Those given, less any that are chords of the curves.
     chance : (m,) float64
-        Under P0 and Q0, that a pixel of each segment is aligned. Under P and Q, that the segment
-        has at least as many aligned pixels as were observed.
+        For each segment, then each curve. Under P0 and Q0, that one of its pixels is aligned.
+        Under P and Q, that it has at least as many aligned pixels as were observed.
+    curves : Boundaries, Edges, Continuations or None
     """
 
     segments: Segments
     chance: Array
+    _held: HeldCurves | None = None
+
+    @property
+    def curves(self) -> Curves | None:
+        return None if self._held is None else self._held.curves
 
     def sample(
         self, *, rng: Seed = None, grid: str = "image", device: Device | None = None
@@ -58,7 +74,7 @@ class OrientationLaw(Law):
         """
         options.choice("grid", grid, ("image", "working"))
         key = draw_key(rng)
-        return self._on(device, lambda law, b: law._angles(b, law._ownership(b, grid), key))
+        return self._on(device, lambda law, b: law._angles(b, law._territories(b, grid), key))
 
     def amplitude(
         self, kind: str = "segments", *, rng: Seed = None, device: Device | None = None
@@ -68,15 +84,19 @@ class OrientationLaw(Law):
         Parameters
         ----------
         kind : {"segments", "contrast", "constant", "random"}
-            100 in the rectangles and 1 elsewhere; in each rectangle what gives it its measured
-            contrast, in grey levels; 1; or uniform from 0 to 1.
+            100 in the detections and 1 elsewhere; in each what gives it its measured contrast,
+            in grey levels; 1; or uniform from 0 to 1. With the first two, a curve that replaces a
+            segment gets enough to make the same step.
         rng : int, Generator or None
             For "random". Amplitudes and angles from one seed are independent.
         """
         options.choice("kind", kind, amplitudes.KINDS)
         key = draw_key(rng)
         return self._on(
-            device, lambda law, b: amplitudes.draw(b, law.segments, law._ownership(b), kind, key)
+            device,
+            lambda law, b: amplitudes.draw(
+                b, law.segments, law._held, law._territories(b), kind, key
+            ),
         )
 
     def image(
@@ -102,7 +122,7 @@ class OrientationLaw(Law):
     ) -> Array:
         """Give the NFA of rectangles, with this law as the background instead of noise.
 
-        With no arguments, score each segment on the pixels that it owns.
+        With no arguments, score each segment, then each curve, on the pixels that it owns.
 
         Parameters
         ----------
@@ -114,14 +134,11 @@ class OrientationLaw(Law):
         Returns
         -------
         (m,) float64
-            Exact. The time is quadratic in the pixels that a rectangle shares with segments;
+            Exact. The time is quadratic in the pixels that a rectangle shares with detections;
             one that would take about a minute is refused at once.
         """
-        tests = self.segments.log10_n_tests
         if endpoints is None and width is None and n_aligned is None:
-            return self._on(
-                device, lambda law, b: background.own_tails(b, law._constraints()) + tests
-            )
+            return self._on(device, OrientationLaw._own_log10_nfa)
         ends, widths = as_rectangles(endpoints, width)
         counts = as_column("n_aligned", n_aligned, len(ends))
         if not ((counts >= 0) & (counts < 2**31) & (counts % 1 == 0)).all():
@@ -129,26 +146,26 @@ class OrientationLaw(Law):
 
         def job(law: OrientationLaw, backend: Backend) -> Array:
             queries = background.Queries(*map(backend.asarray, (ends, widths, counts)))
-            ownership = law._ownership(backend, "working")
-            scale = law.segments.scale
-            return (
-                background.log10_tails(backend, law._constraints(), ownership, scale, queries)
-                + tests
+            s, territories = law.segments, law._territories(backend, "working")
+            tails = background.log10_tails(
+                backend, law._constraints(), territories, s.scale, queries
             )
+            return tails + s.log10_n_tests
 
         return self._on(device, job)
 
     def information(self, *, device: Device | None = None) -> float:
-        """Give the entropy that the segments take from a uniform working field, in nats."""
+        """Give the entropy that the detections take from a uniform working field, in nats."""
         return self._on(
             device,
             lambda law, b: background.information(
-                b, law._constraints(), law._ownership(b, "working")
+                b, law._constraints(), law._territories(b, "working")
             ),
         )
 
     def __repr__(self) -> str:
-        return f"<OrientationLaw {self.kind} of {len(self.segments)} segments>"
+        curves = "" if self.curves is None else f" and {len(self.curves)} curves"
+        return f"<OrientationLaw {self.kind} of {len(self.segments)} segments{curves}>"
 
     def _uniform_entropy(self) -> float:
         shape = scaled_shape(self.segments.image_shape, self.segments.scale)
@@ -157,27 +174,38 @@ class OrientationLaw(Law):
     def _on[T](self, device: Device | None, job: "Callable[[OrientationLaw, Backend], T]") -> T:
         return compute(lambda backend: job(move(self, backend), backend), device, like=self.chance)
 
+    def _own_log10_nfa(self, backend: Backend) -> Array:
+        log10_nfa, count = background.own_tails(backend, self._constraints()), len(self.segments)
+        log10_nfa[:count] += self.segments.log10_n_tests
+        if self.curves is not None:
+            log10_nfa[count:] += self.curves.log10_n_tests
+        return log10_nfa
+
     def _constraints(self) -> Constraints:
-        s = self.segments
-        counts = s.n_owned.copy(), s.n_owned_aligned.copy()  # contiguous, after slicing
-        return Constraints(int(self.independent), s.tolerance / math.pi, self.chance, *counts)
+        s, more = self.segments, [] if self._held is None else [self._held.n_owned]
+        n, k = (home(own).xp.concatenate([own, *more]) for own in (s.n_owned, s.n_owned_aligned))
+        return Constraints(int(self.independent), s.tolerance / math.pi, self.chance, n, k)
 
-    def _ownership(self, backend: Backend, grid: str = "image") -> Ownership:
-        s = self.segments
-        scale = s.scale if grid == "working" else 1.0
-        shape = scaled_shape(s.image_shape, scale)
-        return share_out(backend, s.endpoints, s.width, s.log10_nfa, scale, shape)
+    def _territories(self, backend: Backend, grid: str = "image") -> Territories:
+        scale = self.segments.scale if grid == "working" else 1.0
+        return territories_of(backend, self.segments, self.curves, scale)
 
-    def _angles(self, backend: Backend, ownership: Ownership, key: np.uint64) -> Array:
-        angle = backend.xp.empty(ownership.owners.shape, np.float32)
+    def _angles(self, backend: Backend, territories: Territories, key: np.uint64) -> Array:
+        angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
         backend.launch(sampling.draw_noise, len(angle), key, angle)
-        count = len(self.segments)
-        backend.launch(sampling.draw_rectangles, count, self._constraints(), ownership, key, angle)
+        count = len(self.chance)
+        backend.launch(
+            sampling.draw_detections, count, self._constraints(), territories, key, angle
+        )
         return angle
 
 
 def orientation_law(
-    segments: Segments, kind: str = "Q0", *, device: Device | None = None
+    segments: Segments,
+    kind: str = "Q0",
+    *,
+    curves: Curves | None = None,
+    device: Device | None = None,
 ) -> OrientationLaw:
     """Give the most random law on orientation fields that reproduces, or erases, some segments.
 
@@ -191,6 +219,10 @@ def orientation_law(
         Pixels are independent under Q0 and P0. A sample of Q has each segment whole or not at
         all, and one of P looks like noise. A pixel in several rectangles counts only for the most
         meaningful.
+    curves : Boundaries, Edges or Continuations, optional
+        Curves of the same image, to hold as well. The count of each is all its pixels, aligned
+        with its tangent. A segment that is only a chord of one is left out; the others keep their
+        pixels. This is our extension of the paper.
     device : {"auto", "cpu", "cuda"}, optional
         Where to compute.
 
@@ -213,23 +245,37 @@ def orientation_law(
     """
     if not isinstance(segments, Segments):
         raise TypeError(f"segments must come from detect_segments, got {type(segments).__name__}.")
+    check_curves(curves, segments.image_shape)
     return compute(
-        lambda backend: fit_law(backend, move(segments, backend), kind),
+        lambda backend: fit_law(backend, move(segments, backend), move(curves, backend), kind),
         device,
         like=segments.endpoints,
     )
 
 
-def fit_law(backend: Backend, segments: Segments, kind: str) -> OrientationLaw:
-    """`orientation_law` for segments that are on this backend."""
-    floor = log_eta(kind, segments.epsilon, segments.log10_n_tests)
-    law = OrientationLaw(kind, segments, backend.xp.empty(len(segments)))
-    backend.launch(_fit, len(segments), floor, law._constraints())
+def fit_law(
+    backend: Backend, segments: Segments, curves: Curves | None, kind: str
+) -> OrientationLaw:
+    """`orientation_law` for detections that are on this backend."""
+    floor = curve_floor = log_eta(kind, segments.epsilon, segments.log10_n_tests)
+    count, held = len(segments), None
+    if curves is not None:
+        curve_floor = log_eta(kind, curves.epsilon, curves.log10_n_tests)
+        yields = are_arcs(backend, segments, cut(backend, curves, STEP))
+        segments, arcs = segments[~yields], segments[yields]
+        count = len(segments) + len(curves)
+        territories = territories_of(backend, segments, curves, segments.scale)
+        held = HeldCurves(curves, sizes(backend, territories, len(segments), count), arcs)
+    law = OrientationLaw(kind, segments, backend.xp.empty(count), held)
+    backend.launch(_fit, count, len(segments), floor, curve_floor, law._constraints())
     return law
 
 
 @kernel(grain=64)
-def _fit(i: int, floor: float, law: Constraints) -> None:
+def _fit(
+    i: int, n_segments: int, segment_floor: float, curve_floor: float, law: Constraints
+) -> None:
+    floor = segment_floor if i < n_segments else curve_floor
     n, k = float(law.n[i]), float(law.k[i])
     if law.independent:
         law.chance[i] = max(law.p, inverse_tail(n, k, floor))
@@ -247,12 +293,12 @@ def render(
 ) -> Array:
     """`OrientationLaw.image` for a law that is on this backend."""
     progress_log.info("sampling the field")
-    ownership = law._ownership(backend)
+    territories = law._territories(backend)
     field = (
-        law._angles(backend, ownership, key),
-        amplitudes.draw(backend, law.segments, ownership, amplitude, key),
+        law._angles(backend, territories, key),
+        amplitudes.draw(backend, law.segments, law._held, territories, amplitude, key),
     )
-    del ownership  # each of these arrays is as large as the result
+    del territories  # each of these arrays is as large as the result
     progress_log.info("reconstructing")
     source = poisson.divergence(backend, *field, boundary)
     del field

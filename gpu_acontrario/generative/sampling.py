@@ -10,15 +10,15 @@ from gpu_acontrario.core.codes import (
     radians_of,
     tolerance_of,
 )
+from gpu_acontrario.generative.territories import Territories, size_of
 from gpu_acontrario.probability.binomial import draw_between
 from gpu_acontrario.probability.random import fine_uniform, random_bits
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.ownership import Ownership, count_pixels
 from gpu_acontrario.segments.rectangle import column_range
 
 
 class Constraints(NamedTuple):
-    """What a law asks of each rectangle."""
+    """What a law asks of each detection."""
 
     independent: int
     p: float
@@ -29,7 +29,7 @@ class Constraints(NamedTuple):
 
 @helper
 def count_to_reach(law: Constraints, i: int, n: int) -> int:
-    """The observed count, scaled to a grid on which the rectangle owns `n` pixels."""
+    """The observed count, scaled to a grid on which the detection owns `n` pixels."""
     return -(-i64(law.k[i]) * n // max(i64(law.n[i]), 1))
 
 
@@ -50,24 +50,28 @@ def _draw_count(law: Constraints, i: int, n: int, key: int) -> int:
 
 
 @kernel(grain=16)
-def draw_rectangles(i: int, law: Constraints, ownership: Ownership, key: int, angle: Array) -> None:
-    """Redraw the pixels that a rectangle owns, among the angles that the detector can store."""
-    record, width = ownership.placed[i], angle.shape[1]
-    r, tolerance = load_rectangle(record), tolerance_of(law.p)
-    first, window = first_aligned(record.direction, tolerance), count_of_aligned(tolerance)
+def draw_detections(
+    i: int, law: Constraints, territories: Territories, key: int, angle: Array
+) -> None:
+    """Redraw the pixels that a detection owns, among the angles that the detector can store."""
+    (placed, owners), tolerance = territories.ownership, tolerance_of(law.p)
+    width, window = angle.shape[1], count_of_aligned(tolerance)
     # Under P and Q each pixel takes its chance of the aligned ones left: an even choice of them.
     wanted, left = law.chance[i], 1.0
     if not law.independent:
-        n = count_pixels(ownership, i)
+        n = size_of(territories, i)
         wanted, left = float(_draw_count(law, i, n, key)), float(n)
     spent = 0.0 if law.independent else 1.0
-    for y in range(record.top, record.bottom):
-        start, stop = column_range(r, y, width)
-        for x in range(start, stop):
-            if ownership.owners[u64(y), u64(x)] == i:
-                bits = random_bits(key, y * width + x)
-                aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
-                wanted, left = wanted - spent * aligned, left - spent
-                offset, size = (0, window) if aligned else (window, TURN - window)
-                step = i64(bits >> u64(32)) * size >> 32
-                angle[u64(y), u64(x)] = radians_of(first + offset + step)
+    for rectangle in range(territories.first[i], territories.first[i + 1]):
+        record = placed[u64(rectangle)]
+        r, first = load_rectangle(record), first_aligned(record.direction, tolerance)
+        for y in range(record.top, record.bottom):
+            start, stop = column_range(r, y, width)
+            for x in range(start, stop):
+                if owners[u64(y), u64(x)] == rectangle:
+                    bits = random_bits(key, y * width + x)
+                    aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
+                    wanted, left = wanted - spent * aligned, left - spent
+                    offset, size = (0, window) if aligned else (window, TURN - window)
+                    step = i64(bits >> u64(32)) * size >> 32
+                    angle[u64(y), u64(x)] = radians_of(first + offset + step)

@@ -18,6 +18,9 @@ def declutter(
     reading: Reading,
     detector: Detector,
     running: Running,
+    curves: Annotated[
+        bool, typer.Option("--curves", help="Keep smooth boundaries too: round things stay round.")
+    ] = False,
     cell: Annotated[int, typer.Option(help="Side of the squares whose mean tone is kept.")] = 16,
     grey: Grey = False,
     depth: Depth = None,
@@ -29,7 +32,7 @@ def declutter(
     plan = plan_pictures(files, depth, reading.mask)
 
     def compute(image: "np.ndarray") -> Outcome:
-        new = detector.apply(ac.declutter, image, reading, running, cell=cell)
+        new = detector.apply(ac.declutter, image, reading, running, curves=curves, cell=cell)
         return picture(new, depth, size_of(new))
 
     run(plan, running, lambda path: read_in_color(path, reading.page, grey), compute)

@@ -21,6 +21,9 @@ def generate(
     reading: Reading,
     detector: Detector,
     running: Running,
+    curves: Annotated[
+        bool, typer.Option("--curves", help="Keep the boundaries too: round things stay round.")
+    ] = False,
     law: Annotated[
         Literal["Q0", "P0", "Q", "P"],
         typer.Option(help="Law of the orientations. Q0 keeps the segments best."),
@@ -52,8 +55,14 @@ def generate(
     as_bytes = dataclasses.replace(reading, value_range=None)
 
     def compute(image: "np.ndarray") -> Outcome:
+        from gpu_acontrario.generative.chords import boundaries_for  # slow to import
+
         found = detector.detect(image, reading, running)
-        new = ac.orientation_law(found, kind=law).image(
+        kept, summary = None, count(len(found), "segment")
+        if curves:
+            kept = detector.apply(boundaries_for, image, reading, running)
+            summary += f", {count(len(kept), 'curve')}"
+        new = ac.orientation_law(found, law, curves=kept, device=running.device).image(
             amplitude=amplitude, boundary=boundary, rng=seed, device=running.device
         )
         report = None
@@ -61,6 +70,6 @@ def generate(
             again = detector.detect((new * 255).round().astype("uint8"), as_bytes, running)
             precision, recall, f = ac.compare_segments(again, found)
             report = f"precision {precision:.3f}, recall {recall:.3f}, F {f:.3f}"
-        return picture(new, depth, count(len(found), "segment"), report)
+        return picture(new, depth, summary, report)
 
     run(plan, running, reading.read, compute, note=f"The seed is {seed}.")
