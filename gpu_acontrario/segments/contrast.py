@@ -7,7 +7,7 @@ from gpu_acontrario.segments.rectangle import on_field
 
 
 @helper
-def _level_at(levels: Array, x: float, y: float) -> float:
+def level_at(levels: Array, x: float, y: float) -> float:
     """Interpolate between pixels. Values far out of range would cast a shadow, so they are cut."""
     height, width = levels.shape
     x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
@@ -43,8 +43,8 @@ def measure_contrasts(
         for sample in range(samples):
             along = (piece + (sample + 0.5) / samples) * r.length / pieces
             x, y = endpoints[i, 0] + along * r.dx, endpoints[i, 1] + along * r.dy
-            step = _level_at(levels, x + left_x, y + left_y)
-            step -= _level_at(levels, x - left_x, y - left_y)
+            step = level_at(levels, x + left_x, y + left_y)
+            step -= level_at(levels, x - left_x, y - left_y)
             if not math.isnan(step):
                 total, known = total + step, known + 1
         contrast[first[i] + piece] = total / max(known, 1)
