@@ -107,3 +107,9 @@ def test_bad_arguments_are_named():
         ac.resolve_conflicts(one, dataclasses.replace(one, image_shape=(5, 5)))
     with pytest.raises(ValueError, match="epsilon"):
         ac.resolve_conflicts(one, one, epsilon=0)
+
+
+def test_chords_yield_though_blur_makes_each_more_meaningful_than_the_boundary():
+    image = shape(0, 25, blur=4, noise=0)
+    assert ac.detect_segments(image).log10_nfa[0] < ac.detect_boundaries(image).log10_nfa[0]
+    assert [len(found) for found in resolved(image)] == [0, 1]

@@ -6,10 +6,10 @@ import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.curves.chords import cut
 from gpu_acontrario.curves.result import Boundaries, Edges
-from gpu_acontrario.generative.chords import cut
-from gpu_acontrario.generative.rivals import segment_hosts
 from gpu_acontrario.generative.territories import STEP, HeldCurves, Territories
+from gpu_acontrario.groups.arcs import segment_hosts
 from gpu_acontrario.probability.random import uniform
 from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
 from gpu_acontrario.segments.result import Segments

@@ -14,10 +14,10 @@ from gpu_acontrario.core import options
 from gpu_acontrario.core.law import Law, log_eta
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.curves.chords import cut
 from gpu_acontrario.curves.result import Curves
 from gpu_acontrario.generative import amplitudes, background, poisson, sampling, tones
-from gpu_acontrario.generative.chords import check_curves, cut
-from gpu_acontrario.generative.rivals import are_arcs
+from gpu_acontrario.generative.chords import check_curves
 from gpu_acontrario.generative.sampling import Constraints
 from gpu_acontrario.generative.territories import (
     STEP,
@@ -26,6 +26,7 @@ from gpu_acontrario.generative.territories import (
     sizes,
     territories_of,
 )
+from gpu_acontrario.groups.arcs import are_arcs
 from gpu_acontrario.probability.binomial import inverse_tail, log_tail
 from gpu_acontrario.probability.elementary import exp
 from gpu_acontrario.probability.random import Seed, draw_key

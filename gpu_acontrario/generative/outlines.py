@@ -7,10 +7,10 @@ import numpy as np
 from gpu_acontrario.backend.kernels import Array, atomic_add, atomic_max, f32, kernel
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.image import Image
+from gpu_acontrario.curves.chords import SHORTEST, Chords, cut, select
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.generative.chords import SHORTEST, Chords, cut, select
-from gpu_acontrario.generative.rivals import are_arcs, hosts, rank_after_segments
 from gpu_acontrario.generative.sketch import Sketch, sketch_of
+from gpu_acontrario.groups.arcs import are_arcs, hosts, rank_after_segments
 from gpu_acontrario.probability.elementary import atan2
 from gpu_acontrario.segments.contrast import level_at
 from gpu_acontrario.segments.ownership import NOBODY, share_out

@@ -8,9 +8,9 @@ import numpy as np
 from gpu_acontrario.backend.kernels import Array, helper, kernel
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.curves.chords import cut
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.generative.chords import cut
-from gpu_acontrario.generative.rivals import rank_after_segments
+from gpu_acontrario.groups.arcs import rank_after_segments
 from gpu_acontrario.segments.ownership import Ownership, count_pixels, share_out
 from gpu_acontrario.segments.result import Segments
 

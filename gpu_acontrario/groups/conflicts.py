@@ -1,22 +1,27 @@
 """Exclusion across detectors: each piece of contour counts for one kind of structure."""
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_acontrario.backend.devices import compute, cpu, move
 from gpu_acontrario.backend.kernels import Array, f32, helper, u64
-from gpu_acontrario.backend.protocol import Device
+from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.detections import Straight
+from gpu_acontrario.curves.chords import cut
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.groups.sides import find_sides
-from gpu_acontrario.groups.trails import Trails, heading, nearest_pixel, trails_of
+from gpu_acontrario.groups.arcs import are_arcs
 from gpu_acontrario.probability.elementary import atan2
 from gpu_acontrario.probability.exclusion import exclude
+from gpu_acontrario.segments.rectangle import Rectangle, on_field
 
-_REACH = 2  # pixels around a trail that it claims
+_STEP = 2.0  # pixels of a curve that share a direction
+_REACH = 2  # pixels around a detection that it claims
+_TURNS = _SIDES, _CURVES, _CHORDS = range(3)
 
 
 def resolve_conflicts(
@@ -44,9 +49,9 @@ def resolve_conflicts(
     Notes
     -----
     Each NFA is multiplied by the number of results. Detections then claim their pixels in turn:
-    first the straight ones along which no curve bends, then the others, the most meaningful first.
-    One that has lost a share of its length loses that share of its log probability, and stays if
-    it is still meaningful. This is our extension of the exclusion principle.
+    the lines along which no curve bends, the curves, and the other lines; within each kind the
+    most meaningful first. One that has lost a share of its length loses that share of its log
+    probability, and stays if it is still meaningful. This is our extension of exclusion.
 
     Examples
     --------
@@ -59,24 +64,14 @@ def resolve_conflicts(
     4 [[ 80. 100.]]
     """
     shape = _common_shape(results)
-    found = [move(result, cpu()) for result in results]
-    epsilon = max(result.epsilon for result in found) if epsilon is None else epsilon
-    goal = math.log10(options.positive("epsilon", epsilon) / len(found))
+    epsilon = max(result.epsilon for result in results) if epsilon is None else epsilon
+    goal = math.log10(options.positive("epsilon", epsilon) / len(results))
 
-    trails, sizes = trails_of(found), [len(result) for result in found]
-    straight = np.repeat([isinstance(result, Straight) for result in found], sizes)
-    sides = compute(lambda b: find_sides(b, trails, straight, shape), device, like=None)
-    log10_nfa = np.concatenate([result.log10_nfa for result in found])
-    rivals = _Rivals(
-        trails,
-        detector=np.repeat(np.arange(len(found)), sizes),
-        log10_nfa=log10_nfa,
-        log10_n_tests=np.repeat([float(result.log10_n_tests) for result in found], sizes),
-        kept=np.zeros(len(log10_nfa), bool),
-    )
-    taken = np.zeros((len(found), *shape), np.uint8)
-    for in_turn in sides, ~sides:
-        exclude(rivals, np.where(in_turn, log10_nfa, math.inf), goal, taken, _rescore, _claim)
+    rivals, turn = compute(lambda backend: _line_up(backend, results), device, like=None)
+    taken = np.zeros((len(results), *shape), np.uint8)
+    for now in _TURNS:
+        scores = np.where(turn == now, rivals.log10_nfa, math.inf)
+        exclude(rivals, scores, goal, taken, _rescore, _claim)
     return tuple(result[rivals.kept[rivals.detector == i]] for i, result in enumerate(results))
 
 
@@ -95,35 +90,70 @@ def _common_shape(results: tuple[Straight | Curves, ...]) -> tuple[int, int]:
 
 
 class _Rivals(NamedTuple):
-    trails: Trails
+    """The rows of all results, on the host. Row i is ``pieces[first[i]:first[i + 1]]``."""
+
+    pieces: Array  # x1, y1, x2, y2
+    first: Array
+    breadth: Array  # pixels on either side where its edge may run
     detector: Array
     log10_nfa: Array
     log10_n_tests: Array
     kept: Array
 
 
+def _line_up(backend: Backend, results: Sequence[Straight | Curves]) -> tuple[_Rivals, Array]:
+    """Cut all detections into straight pieces, and give each its turn."""
+    xp, found = backend.xp, [move(result, backend) for result in results]
+    chords = {i: cut(backend, r, _STEP) for i, r in enumerate(found) if isinstance(r, Curves)}
+    parts = []
+    for i, r in enumerate(found):
+        if isinstance(r, Straight):
+            arcs = (are_arcs(backend, r, curves) for curves in chords.values())
+            turn = xp.where(
+                functools.reduce(xp.logical_or, arcs, xp.zeros(len(r))), _CHORDS, _SIDES
+            )
+            pieces, sizes = r.endpoints, xp.ones(len(r), np.int64)
+        else:
+            turn = xp.full(len(r), _CURVES)
+            pieces, sizes = chords[i].endpoints, xp.diff(chords[i].first)
+        width = getattr(r, "width", xp.zeros(len(r)))
+        parts.append(map(cpu().asarray, (pieces, sizes, width, r.log10_nfa, turn)))
+    pieces, sizes, width, log10_nfa, turn = map(np.concatenate, zip(*parts, strict=True))
+    detector = np.repeat(np.arange(len(found)), [len(r) for r in found])
+    rivals = _Rivals(
+        pieces,
+        first=np.r_[0, sizes.cumsum()],
+        breadth=np.ceil(width / 2).astype(np.int64),
+        detector=detector,
+        log10_nfa=log10_nfa,
+        log10_n_tests=np.array([r.log10_n_tests for r in found], float)[detector],
+        kept=np.zeros(len(turn), bool),
+    )
+    return rivals, turn
+
+
 @helper
-def _octant(dx: float, dy: float) -> int:
+def _octant(r: Rectangle) -> int:
     """Pixels are claimed by direction, so that crossing lines and a stroke's two sides all stay."""
-    return int(atan2(f32(dy), f32(dx)) * (4 / math.pi) + 8.5) % 8 if dx or dy else 0
+    return int(atan2(f32(r.dy), f32(r.dx)) * (4 / math.pi) + 8.5) % 8
 
 
 @helper
-def _step(trails: Trails, point: int) -> tuple[float, float, float, int]:
-    """Cut the way to the next point into steps of a pixel at most: dx, dy, length and count."""
-    here, there = trails.points[point], trails.points[point + 1]
-    dx, dy = there[0] - here[0], there[1] - here[1]
-    length = math.sqrt(dx * dx + dy * dy)
-    count = int(length) + 1
-    return dx / count, dy / count, length / count, count
+def _pixel(r: Rectangle, along: float, across: int, taken: Array) -> tuple[int, int]:
+    """The row and column of a place given in the frame of a piece, within the image."""
+    x, y = r.x + along * r.dx - across * r.dy, r.y + along * r.dy + across * r.dx
+    _, height, width = taken.shape
+    return int(min(max(y + 1, 0.0), height - 1.0)), int(min(max(x + 1, 0.0), width - 1.0))
 
 
 @helper
-def _is_lost(rivals: _Rivals, i: int, x: float, y: float, octant: int, taken: Array) -> bool:
-    row, column = nearest_pixel(x, y, taken.shape[1], taken.shape[2])
-    for other in range(len(taken)):
-        if other != rivals.detector[i] and taken[other, row, column] >> octant & 1:
-            return True
+def _is_lost(rivals: _Rivals, i: int, r: Rectangle, along: float, taken: Array) -> bool:
+    octant = _octant(r)
+    for across in range(-rivals.breadth[i], rivals.breadth[i] + 1):
+        y, x = _pixel(r, along, across, taken)
+        for other in range(len(taken)):
+            if other != rivals.detector[i] and taken[other, y, x] >> octant & 1:
+                return True
     return False
 
 
@@ -131,37 +161,27 @@ def _is_lost(rivals: _Rivals, i: int, x: float, y: float, octant: int, taken: Ar
 def _rescore(rivals: _Rivals, i: int, taken: Array) -> tuple[float, int, int]:
     if rivals.kept[i]:
         return math.inf, 0, 0
-    trails, total, lost = rivals.trails, 1e-30, 0.0
-    for point in range(trails.first[i], trails.first[i + 1] - 1):
-        (u, v, _), (dx, dy, length, count) = heading(trails, i, point), _step(trails, point)
-        octant = _octant(u, v)
-        for step in range(count):
-            x, y = trails.points[point, 0] + step * dx, trails.points[point, 1] + step * dy
-            total += length
-            for offset in range(-trails.breadth[i], trails.breadth[i] + 1):
-                if _is_lost(rivals, i, x - offset * v, y + offset * u, octant, taken):
-                    lost += length
-                    break
-    return (
-        rivals.log10_nfa[i] + lost / total * (rivals.log10_n_tests[i] - rivals.log10_nfa[i]),
-        0,
-        0,
-    )
+    total = lost = 0.0
+    for piece in range(rivals.first[i], rivals.first[i + 1]):
+        r = on_field(rivals.pieces[piece], 0.0, 1.0)
+        steps, total = int(r.length) + 1, total + r.length
+        for step in range(steps):
+            if _is_lost(rivals, i, r, (step + 0.5) * r.length / steps, taken):
+                lost += r.length / steps
+    log10_chance = rivals.log10_nfa[i] - rivals.log10_n_tests[i]
+    return rivals.log10_nfa[i] - lost / total * log10_chance, 0, 0
 
 
 @helper
 def _claim(rivals: _Rivals, i: int, start: int, stop: int, taken: Array) -> None:
-    trails, mine = rivals.trails, taken[rivals.detector[i]]
-    (height, width), reach = mine.shape, max(trails.breadth[i], _REACH)
-    rivals.kept[i] = True
-    for point in range(trails.first[i], trails.first[i + 1] - 1):
-        (u, v, _), (dx, dy, _, count) = heading(trails, i, point), _step(trails, point)
-        octant = _octant(u, v)
+    mine, reach = taken[rivals.detector[i]], max(rivals.breadth[i], _REACH)
+    rivals.kept[i], (height, width) = True, mine.shape
+    for piece in range(rivals.first[i], rivals.first[i + 1]):
+        r = on_field(rivals.pieces[piece], 0.0, 1.0)
+        octant, steps = _octant(r), int(r.length / reach) + 1
         octants = 1 << (octant + 7) % 8 | 1 << octant | 1 << (octant + 1) % 8
-        for step in range(count + 1):
-            x, y = trails.points[point, 0] + step * dx, trails.points[point, 1] + step * dy
-            top, left = nearest_pixel(x - reach, y - reach, height, width)
-            bottom, right = nearest_pixel(x + reach, y + reach, height, width)
-            for row in range(top, bottom + 1):
-                for column in range(left, right + 1):
+        for step in range(steps + 1):
+            y, x = _pixel(r, step * r.length / steps, 0, taken)
+            for row in range(max(y - reach, 0), min(y + reach + 1, height)):
+                for column in range(max(x - reach, 0), min(x + reach + 1, width)):
                     mine[u64(row), u64(column)] |= octants

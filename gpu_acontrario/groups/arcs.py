@@ -8,19 +8,20 @@ import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, atomic_max, helper, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.detections import Straight
+from gpu_acontrario.curves.chords import Chords
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.generative.chords import Chords
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.ownership import NOBODY, Ownership, share_out
 from gpu_acontrario.segments.rectangle import Rectangle, on_field
 from gpu_acontrario.segments.result import Segments
 
 _ALONG = 0.7  # the least cosine between two things that run the same way
-_CORNER = 0.4  # the cosine past a corner is less
 _MOST = 0.6  # of a segment's length
 _LEAST_BEND = 0.25  # pixels between the middle of an arc and its chord
 _FLATTEST = 1 / 150  # the same in lengths, which spares a long edge that a lens has bent
-_ARC, _LONG_ARC = 0.8, 0.96  # what a parabola explains within a segment, or else around it
+_ARC = 0.8  # the least share of a curve's straying that a parabola explains
+_THIN = 4.0  # pixels across a line that has no width of its own
 _AFTER_SEGMENTS = 1000.0  # no log10 NFA is as large
 
 
@@ -48,24 +49,35 @@ def _find_hosts(c: int, endpoints: Array, ownership: Ownership, found: Array) ->
             found[c] = owner
 
 
-def segment_hosts(backend: Backend, s: Segments, chords: Chords) -> tuple[Array, Array]:
-    """Give `hosts` among some segments, which are widened to hold their arcs, and their records."""
-    ownership = share_out(backend, s.endpoints, s.width + 1, s.log10_nfa, 1.0, s.image_shape)
+def width_of(backend: Backend, lines: Straight) -> Array:
+    """Give the breadth of the edge that each line stands for."""
+    return lines.width if isinstance(lines, Segments) else backend.xp.full(len(lines), _THIN)
+
+
+def segment_hosts(backend: Backend, lines: Straight, chords: Chords) -> tuple[Array, Array]:
+    """Give `hosts` among some lines, which are widened to hold their arcs, and their records."""
+    rectangles = lines.endpoints, width_of(backend, lines) + 1, lines.log10_nfa
+    ownership = share_out(backend, *rectangles, 1.0, lines.image_shape)
     return hosts(backend, chords.endpoints, ownership), ownership.placed
 
 
-def are_arcs(backend: Backend, segments: Segments, chords: Chords) -> Array:
-    """Tell the segments that are only chords of some curves."""
-    arcs = backend.xp.zeros(len(segments), np.int32)
-    backend.launch(
-        _mark_arcs, len(chords.curve), chords, *segment_hosts(backend, segments, chords), arcs
-    )
-    return arcs > 0
+def are_arcs(backend: Backend, lines: Straight, chords: Chords) -> Array:
+    """Tell the lines that are only chords of some curves."""
+    xp = backend.xp
+    bent, along = xp.zeros((2, len(lines)), np.int32)
+    if len(lines):
+        found = segment_hosts(backend, lines, chords)
+        backend.launch(_mark_arcs, len(chords.curve), chords, *found, bent, along)
+        # Between the chords of a large circle lie short ones, too flat to tell. They go with those.
+        extent = xp.rint(abs(lines.endpoints[:, 2:] - lines.endpoints[:, :2]).max(axis=1))
+        votes = xp.bincount(along, extent * xp.where(bent, 1, -1))
+        bent |= (along > 0) & (votes[along] > 0)
+    return bent > 0
 
 
 @helper
-def _bends(chords: Chords, c: int, count: int, axis: Rectangle, share: float) -> bool:
-    """Whether a parabola explains this share of how `count` chords from `c` on leave a line."""
+def _bends(chords: Chords, c: int, count: int, axis: Rectangle) -> bool:
+    """Whether a parabola explains most of how `count` chords from `c` on leave a line."""
     n, half = count + 1.0, count / 2
     total = energy = slope = bend = 0.0
     x, y = chords.endpoints[c, 0], chords.endpoints[c, 1]
@@ -79,13 +91,7 @@ def _bends(chords: Chords, c: int, count: int, axis: Rectangle, share: float) ->
     quadratic = linear * (n * n - 4) / 15
     astray = energy - total * total / n - slope * slope / linear
     least = max(_LEAST_BEND, _FLATTEST * axis.length)
-    return bend * bend > share * astray * quadratic and abs(bend) * half * half > least * quadratic
-
-
-@helper
-def _cosine(ends: Array, axis: Rectangle) -> float:
-    r = on_field(ends, 0.0, 1.0)
-    return r.dx * axis.dx + r.dy * axis.dy
+    return bend * bend > _ARC * astray * quadratic and abs(bend) * half * half > least * quadratic
 
 
 @helper
@@ -107,8 +113,10 @@ def _follow(chords: Chords, links: Array, c: int, axis: Rectangle) -> tuple[int,
 
 
 @kernel(grain=1024)
-def _mark_arcs(c: int, chords: Chords, found: Array, placed: Array, arcs: Array) -> None:
-    """Follow a curve through a segment, from the chord at which it enters."""
+def _mark_arcs(
+    c: int, chords: Chords, found: Array, placed: Array, arcs: Array, along: Array
+) -> None:
+    """Follow a curve through a line, from where it enters. `along` gets the curve's row plus 1."""
     host = found[c]
     if host == NOBODY or (chords.before[c] != c and found[chords.before[c]] == host):
         return
@@ -118,11 +126,6 @@ def _mark_arcs(c: int, chords: Chords, found: Array, placed: Array, arcs: Array)
     start, end, count = chords.endpoints[first], chords.endpoints[last], behind + 1 + ahead
     if (end[2] - start[0]) * axis.dx + (end[3] - start[1]) * axis.dy < _MOST * axis.length:
         return
-    bent = _bends(chords, first, count, axis, _ARC)
-    # A short chord is too flat to tell. Its arc goes on bending, where a side would meet corners.
-    for _ in range(max(count // 2, 4)):
-        count += int(chords.before[first] != first) + int(chords.after[last] != last)
-        first, last = chords.before[first], chords.after[last]
-    onward = min(_cosine(chords.endpoints[first], axis), _cosine(chords.endpoints[last], axis))
-    if bent or (onward > _CORNER and _bends(chords, first, count, axis, _LONG_ARC)):
+    atomic_max(along, host, chords.curve[c] + 1)
+    if _bends(chords, first, count, axis):
         atomic_max(arcs, host, 1)
