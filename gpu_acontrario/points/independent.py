@@ -14,7 +14,7 @@ from gpu_acontrario.points.constraints import Constraints
 from gpu_acontrario.points.family import Family
 from gpu_acontrario.points.scores import masses_for
 from gpu_acontrario.probability.elementary import exp
-from gpu_acontrario.probability.entropy import fit_sets
+from gpu_acontrario.probability.entropy import fill_with_water, fit_sets
 
 _TOLERANCE = 1e-12  # relative, on masses
 _MOST_REGIONS = 10_000
@@ -50,21 +50,12 @@ def fit_masses(backend: Backend, asked: Constraints) -> tuple[Array, float, bool
     counts = backend.asarray(asked.counts[rows])
     bounds = cpu().asarray(masses_for(backend, asked.n, counts, asked.log_chance))
     if asked.disjoint:
-        lambdas, exact = _fill_with_water(asked.areas[rows], bounds), True
+        lambdas, exact = fill_with_water(asked.areas[rows], bounds), True
     else:
         lambdas, exact = _balance(backend, asked, rows, bounds)
     tilt = _tilt(backend, asked.family, rows, lambdas)
     divergence = float((lambdas * tilt.masses).sum() - tilt.log_z) if lambdas.any() else 0.0
     return tilt.cell_masses, asked.n * divergence, exact
-
-
-def _fill_with_water(areas: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    """Give the lambdas for which each mass is max(floor, level * area), and all sum to 1."""
-    level, raised = 1.0, np.zeros(len(areas), bool)
-    while (sunk := ~raised & (floors > level * areas)).any():  # the level only falls
-        raised |= sunk
-        level = (1 - floors[raised].sum()) / (1 - areas[raised].sum())
-    return np.log(np.where(raised, floors / (level * areas), 1))
 
 
 def _balance(

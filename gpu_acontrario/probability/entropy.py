@@ -118,5 +118,14 @@ def fit_sets(
     return best
 
 
+def fill_with_water(areas: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """The lambdas of disjoint sets: each mass is max(floor, level * area), and all sum to 1."""
+    level, raised = 1.0, np.zeros(len(areas), bool)
+    while (sunk := ~raised & (floors > level * areas)).any():  # the level only falls
+        raised |= sunk
+        level = (1 - floors[raised].sum()) / (1 - areas[raised].sum())
+    return np.log(np.where(raised, floors / (level * areas), 1))
+
+
 def _error(fit: Fit) -> float:
     return fit.error

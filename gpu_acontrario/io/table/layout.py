@@ -102,10 +102,11 @@ def _layout(
     labels = _labels(head.cells, below, width, lines) if head else [""] * width
     has_commas = any("," in cell for i in numeric for cell in columns[i])
     merit = (
-        min(len(numeric), 2),
+        min(len(numeric), len(namings[-1])),
         bool(names.find(labels, namings)),
         all(_is_value(cell) for cells in columns for cell in cells if cell),
         bool(head) and len(labels) == width,
+        min(len(numeric), 2),  # where one column is sought, 1,5 is one number only under one name
     )
     return Layout(delimiter, labels, numeric, below[0].above, units, has_commas, merit)
 

@@ -54,7 +54,7 @@ def usual(names: Sequence[str], numeric: Sequence[int], namings: Sequence[Naming
         if any(len(candidates) > 1 for candidates in found):
             raise _unsettled(f"several columns could be {sought}", names)
         return [candidates[0] for candidates in found]
-    chosen = [i for i in numeric if not (any(names) and _is_index(names[i], i))]
+    chosen = [i for i in numeric if not (any(names) and is_index(names[i], i))]
     # Beside a y, an unknown name is more likely a measurement than an x.
     partly_named = any(find(names, [[aliases]]) for naming in namings for aliases in naming)
     if len(chosen) != len(namings[0]) or partly_named:
@@ -72,7 +72,8 @@ def are_unknown(names: Sequence[str], namings: Sequence[Naming]) -> bool:
     return not find(names, namings) and not all(re.fullmatch(r"V?\d*", name) for name in names)
 
 
-def _is_index(name: str, position: int) -> bool:
+def is_index(name: str, position: int) -> bool:
+    """Tell whether a column's name says that it numbers the rows."""
     first_only = ("", "#", "unnamed: 0", "no", "n") if position == 0 else ()
     return name.casefold() in ("id", "index", "fid", "objectid", "rownames", *first_only)
 

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,22 +31,28 @@ def read_table(
     path: str | os.PathLike[str],
     namings: Sequence[names.Naming],
     *,
-    columns: Sequence[names.Column] | None = None,
+    columns: Sequence[names.Column] | Callable[[Layout], list[int]] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
 ) -> Table:
-    """Read `columns`, or else those that `namings` describes. `read_points` lists the options."""
+    """Read `columns`, or else those that `namings` describes. `read_points` lists the options.
+
+    `columns` may be a function that gives their positions, once the layout is known.
+    """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', got {decimal!r}.")
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"delimiter must be one character, not a quote, got {delimiter!r}.")
-    sought = [[[c] for c in columns or () if isinstance(c, str) and not c.isdecimal()]]
+    listed = () if callable(columns) else columns or ()
+    sought = [[[c] for c in listed if isinstance(c, str) and not c.isdecimal()]]
     try:
         lines = _lines(Path(path).read_bytes())
         layout = find_layout(lines, [*filter(None, sought), *namings], delimiter, header)
         if columns is None:
             chosen = names.usual(layout.names, layout.numeric, namings)
+        elif callable(columns):
+            chosen = columns(layout)
         else:
             chosen = names.asked(layout.names, columns)
         table = _read(lines, layout, chosen, decimal)

@@ -1,0 +1,1 @@
+"""Modes of histograms, their laws, segmentation and grey-level quantisation."""
