@@ -4,12 +4,13 @@ The table's axes are the start and the length less one of the first side, then o
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, kernel
+from gpu_acontrario.backend.kernels import Array, Kernel, helper, kernel
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.groups.histograms.bins import Axis, Histogram
 from gpu_acontrario.groups.histograms.intervals import check_listable
@@ -30,12 +31,18 @@ def find_boxes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give (k, 2, 2) first and last bins, in any order, and their log tails, at most `goal`."""
     xp, axes = backend.xp, histogram.axes
-    table = _table(backend, histogram, [_shares(axis) for axis in axes], False, goal)
+    before = backend.asarray(histogram.running(histogram.counts))
+    rows, columns = histogram.counts.shape
+    kept, table = (xp.ones((rows, rows, columns, columns), kind) for kind in (bool, float))
+
+    def launch(work: Kernel, shares: Iterable[np.ndarray], *tables: Array) -> None:
+        boxes = _Boxes(before, float(histogram.total), *map(backend.asarray, shares))
+        backend.launch(work, rows * rows * columns, boxes, goal, *tables)
+
     if keep == "modes":
-        shares = list(map(_shares, axes, histogram.fits()))
-        gaps = _table(backend, histogram, shares, True, goal) < math.inf
-        table[~_least_inside(xp, ~gaps, axes)] = math.inf
-    kept = table < math.inf
+        launch(_strike_gaps, map(_shares, axes, histogram.fits()), kept)
+        _least_inside(xp, kept, axes)
+    launch(_score_boxes, map(_shares, axes), kept, table)
     if keep != "meaningful":
         kept &= table <= _least_inside(xp, table.copy(), axes)
         kept &= table < _least_around(xp, table, axes)
@@ -66,29 +73,42 @@ def _shares(axis: Axis, weights: np.ndarray | None = None) -> np.ndarray:
     return shares
 
 
-def _table(
-    backend: Backend, histogram: Histogram, shares: list[np.ndarray], few: bool, goal: float
-) -> Array:
-    before = backend.asarray(histogram.running(histogram.counts))
-    boxes = _Boxes(before, float(histogram.total), *map(backend.asarray, shares))
-    table = backend.xp.empty(shares[0].shape + shares[1].shape)
-    backend.launch(_score_boxes, table.size // table.shape[3], boxes, few, goal, table)
-    return table
+@helper
+def _event(boxes: _Boxes, top: int, height: int, left: int, width: int) -> tuple[float, float]:
+    """The count and the chance in a box. Both are 0 if it runs off a line."""
+    share = boxes.first_shares[top, height] * boxes.second_shares[left, width]
+    if share == 0:
+        return 0.0, 0.0
+    upper, lower, right = boxes.before[top], boxes.before[top + height + 1], left + width + 1
+    return float(lower[right] - lower[left] - upper[right] + upper[left]), share
+
+
+@helper
+def _fixed(item: int, table: Array) -> tuple[int, int, int]:
+    """An item is all the boxes that differ only in their width."""
+    side, left = divmod(item, table.shape[2])
+    return side // table.shape[1], side % table.shape[1], left
 
 
 @kernel(grain=64)
-def _score_boxes(item: int, boxes: _Boxes, few: bool, goal: float, table: Array) -> None:
-    n, before = boxes.total, boxes.before
-    side, left = divmod(item, table.shape[2])
-    top, height = divmod(side, table.shape[1])
-    for width in range(table.shape[3]):
-        share = boxes.first_shares[top, height] * boxes.second_shares[left, width]
+def _strike_gaps(item: int, boxes: _Boxes, goal: float, kept: Array) -> None:
+    top, height, left = _fixed(item, kept)
+    for width in range(kept.shape[3]):
+        count, share = _event(boxes, top, height, left, width)
+        if score(boxes.total, boxes.total - count, 1 - share, goal) <= goal:
+            kept[top, height, left, width] = False
+            return  # the wider ones contain it
+
+
+@kernel(grain=64)
+def _score_boxes(item: int, boxes: _Boxes, goal: float, kept: Array, table: Array) -> None:
+    top, height, left = _fixed(item, kept)
+    for width in range(kept.shape[3]):
+        count, share = _event(boxes, top, height, left, width)
         found = math.inf
-        if share > 0:
-            upper, lower, right = before[top], before[top + height + 1], left + width + 1
-            count = float(lower[right] - lower[left] - upper[right] + upper[left])
-            found = score(n, n - count if few else count, 1 - share if few else share, goal)
-        table[top, height, left, width] = found
+        if kept[top, height, left, width]:
+            found = score(boxes.total, count, share, goal)
+        table[top, height, left, width], kept[top, height, left, width] = found, found <= goal
 
 
 def _sides(table: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import cpu, home, move
 from gpu_acontrario.backend.kernels import Array
+from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.image import as_array
 from gpu_acontrario.core.result import Result
 from gpu_acontrario.groups.histograms.bins import Axis, Histogram
@@ -86,7 +87,7 @@ class Modes(Result):
         return f"<Modes: {sizes}, epsilon {self.epsilon:g}>"
 
 
-def _place(backend: Any, values: Array, axis: Axis) -> Array:
+def _place(backend: Backend, values: Array, axis: Axis) -> Array:
     """Number the bins from 1, with 0 below them and one more above."""
     xp, values, (low, high) = backend.xp, values.astype(np.float64), axis.edges[[0, -1]].tolist()
     if axis.circular and axis.size:
