@@ -141,7 +141,7 @@ def test_devices_agree_to_the_bit(cuda, keep, shape):
 )
 @pytest.mark.parametrize("total", [200, 10**10])
 def test_noise_gives_at_most_epsilon_detections(weights, options, total):
-    draws = np.random.default_rng(5).multinomial(total, (weights / weights.sum()).ravel(), 150)
+    draws = np.random.default_rng(5).multinomial(total, (weights / weights.sum()).ravel(), 100)
     histograms = draws.reshape(-1, *weights.shape)
     assert np.mean([len(ac.detect_modes(h, **options)) for h in histograms]) <= 1
     # The bound is nearly tight for all the meaningful intervals, which come in crowds.

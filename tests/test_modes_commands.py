@@ -10,6 +10,7 @@ from command_line import box, command_fixture, save_box, table  # noqa: F401
 from matplotlib.figure import Figure
 
 import gpu_acontrario as ac
+from gpu_acontrario.io.histograms import read_tally
 
 COUNTS = [2, 3, 30, 42, 28, 4, 2, 3, 1, 25, 33, 2, 1, 2, 3, 1]
 FOUND = np.array(
@@ -38,6 +39,7 @@ def found(run):
         ("size\n", [f"{v},0" for v in VALUES], []),
         ("id,name,size\n", [f"{i},a,{v}" for i, v in enumerate(VALUES)], []),
         ("age;size\n", [f"1,5;{v}" for v in VALUES], ["--column", "size"]),
+        ("```csv\nsize\n", [*VALUES, "```"], []),
         ("count\n", VALUES, ["--column", "count"]),
         ("", COUNTS, ["--counts", 0]),
         ("bin,count\n", [f"class {i},{c}" for i, c in enumerate(COUNTS)], ["--counts", "count"]),
@@ -129,6 +131,13 @@ def test_refusals_name_their_cause(acontrario, text, options, message):
     assert run.status
     assert message in run.messages[-1]
     assert not Path("m.csv").exists()
+
+
+def test_a_damaged_first_value_is_not_taken_for_the_header(acontrario):
+    with pytest.warns(UserWarning, match="Line 2"):
+        assert read_tally(
+            save("size\nabout 3\n", VALUES), column=None, counts=None
+        ).origin.endswith("'size'")
 
 
 def test_an_empty_histogram_has_no_modes(acontrario):

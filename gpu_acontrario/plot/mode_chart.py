@@ -25,8 +25,9 @@ def mode_boxes(modes: Modes, top: float) -> tuple[np.ndarray, np.ndarray]:
     """
     boxes, rows, intervals = [], [], boxes_of(modes)
     for row in np.argsort(modes.log10_nfa, kind="stable")[:_MOST_SHOWN][::-1]:
-        sides = [*map(_spans, modes.histogram.axes, intervals[row]), [(0, top)]]
-        for (left, right), (bottom, upper) in itertools.product(*sides[:2]):
+        sides = list(map(_spans, modes.histogram.axes, intervals[row]))
+        heights = sides[1] if len(sides) == 2 else [(0, top)]
+        for (left, right), (bottom, upper) in itertools.product(sides[0], heights):
             boxes.append((left, bottom, right, upper))
             rows.append(row)
     return np.reshape(boxes, (-1, 4)), np.array(rows, int)

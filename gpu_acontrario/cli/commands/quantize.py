@@ -34,9 +34,15 @@ def quantize(
     def compute(image: "np.ndarray") -> Outcome:
         import numpy as np
 
-        settings = {"method": method, "epsilon": epsilon, "value_range": reading.value_range}
-        with as_flags(settings):
-            new = ac.quantize(image, mask=reading.usable, device=running.device, **settings)
+        with as_flags(["epsilon", "value_range"]):
+            new = ac.quantize(
+                image,
+                method=method,
+                epsilon=epsilon,
+                mask=reading.usable,
+                value_range=reading.value_range,
+                device=running.device,
+            )
         tones = np.unique(new)
         summary = count(np.isfinite(tones).sum(), "tone")
 

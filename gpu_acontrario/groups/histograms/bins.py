@@ -102,8 +102,8 @@ class Histogram(NamedTuple):
     def window(self, box: np.ndarray) -> tuple[np.ndarray, ...]:
         """Give the index of the bins in one (axes, 2) box."""
         runs = (
-            np.arange(first, axis.stops(np.array([first, last]))) % axis.size
-            for (first, last), axis in zip(box, self.axes, strict=True)
+            np.arange(side[0], int(axis.stops(side))) % axis.size
+            for side, axis in zip(box, self.axes, strict=True)
         )
         return np.ix_(*runs)
 

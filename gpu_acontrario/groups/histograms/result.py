@@ -68,7 +68,7 @@ class Modes(Result):
             Where `values` lives. If rows overlap, the first wins.
         """
         if np.ma.is_masked(values):
-            values = np.ma.asarray(values).astype(float).filled(np.nan)
+            values = np.ma.filled(np.ma.asarray(values, float), np.nan)
         array, axes = as_array(values, "values"), self.histogram.axes
         if len(axes) == 2 and array.shape[-1:] != (2,):
             raise ValueError(

@@ -136,6 +136,9 @@ def _header(
                 if len(cells) == width and names.find(cells, namings):
                     return row._replace(cells=cells)
     for row in reversed(plain):
+        under_a_name = width == 1 and any(other.end == row.above for other in plain)
+        if under_a_name and _numbers(row.cells[0].split()):
+            continue  # "about 12" is a damaged value
         if row.cells == ["", *map(str, range(width - 1))]:  # pandas, for unnamed columns
             return row
         fits = len(row.cells) in (width, width - 1) and sum(map(bool, row.cells)) >= min(width, 2)

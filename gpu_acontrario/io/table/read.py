@@ -116,7 +116,7 @@ def _cells(lines: list[str], layout: Layout) -> tuple[list[str], list[int]]:
         for row in reader:
             line, spans, done = layout.skip + done + 1, reader.line_num - done, reader.line_num
             # Blank and commented rows sort before "$". Most rows need no closer look.
-            if len(row) != width or spans > 1 or row[0] < "$":
+            if len(row) != width or spans > 1 or row[0] < "$" or row[0] == "```":
                 if spans > 1:
                     _check_quotes(row, line, layout)
                 if is_remark(row, width) or row[0].startswith("```"):
