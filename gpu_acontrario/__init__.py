@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
     from gpu_acontrario.groups.conflicts import resolve_conflicts as resolve_conflicts
+    from gpu_acontrario.groups.histograms.detect import detect_modes as detect_modes
+    from gpu_acontrario.groups.histograms.laws import ModeLaw as ModeLaw
+    from gpu_acontrario.groups.histograms.laws import mode_law as mode_law
+    from gpu_acontrario.groups.histograms.quantize import quantize as quantize
+    from gpu_acontrario.groups.histograms.result import Modes as Modes
+    from gpu_acontrario.groups.histograms.segmentation import segment_histogram as segment_histogram
     from gpu_acontrario.io.detections import write_detections as write_detections
     from gpu_acontrario.io.detections import write_segments as write_segments
     from gpu_acontrario.io.points import read_points as read_points
@@ -38,6 +44,7 @@ if TYPE_CHECKING:
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_detections as draw_detections
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
+    from gpu_acontrario.plot.mode_axes import plot_modes as plot_modes
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
     from gpu_acontrario.points.laws import PointLaw as PointLaw
     from gpu_acontrario.points.laws import point_law as point_law
@@ -61,6 +68,13 @@ _MODULES = {
     "Continuations": "curves.result",
     "Edges": "curves.result",
     "LevelLines": "curves.result",
+    "Modes": "groups.histograms.result",
+    "ModeLaw": "groups.histograms.laws",
+    "mode_law": "groups.histograms.laws",
+    "detect_modes": "groups.histograms.detect",
+    "segment_histogram": "groups.histograms.segmentation",
+    "quantize": "groups.histograms.quantize",
+    "plot_modes": "plot.mode_axes",
     "OrientationField": "core.field",
     "OrientationLaw": "generative.laws",
     "PointLaw": "points.laws",

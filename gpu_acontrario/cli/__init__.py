@@ -18,6 +18,8 @@ from gpu_acontrario.cli.commands.declutter import declutter
 from gpu_acontrario.cli.commands.demo import demo
 from gpu_acontrario.cli.commands.generate import generate
 from gpu_acontrario.cli.commands.info import info
+from gpu_acontrario.cli.commands.modes import modes
+from gpu_acontrario.cli.commands.quantize import quantize
 from gpu_acontrario.cli.commands.segments import segments
 from gpu_acontrario.cli.commands.squares import squares
 from gpu_acontrario.cli.options import with_groups
@@ -28,7 +30,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _DETECTORS = segments, alignments, boundaries, edges, continuations, squares
-for command in (demo, generate, *_DETECTORS, declutter, encode, decode, clusters, info):
+for command in (
+    demo,
+    generate,
+    *_DETECTORS,
+    declutter,
+    encode,
+    decode,
+    clusters,
+    modes,
+    quantize,
+    info,
+):
     app.command()(with_groups(command))
 
 

@@ -1,7 +1,7 @@
 """Groups of options for commands that read points."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -20,13 +20,9 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
-class Parsing:
-    """The options of `read_points`, for tables that are ambiguous without them."""
+class Dialect:
+    """How a table is written, for those that are ambiguous."""
 
-    columns: Annotated[
-        tuple[str, str] | None,
-        _table("Names, or numbers from 0. By default x y, lon lat and the like.", metavar="X Y"),
-    ] = None
     delimiter: Annotated[
         str | None, _table("A character, tab or space. By default it is found.", metavar="CHAR")
     ] = None
@@ -35,18 +31,32 @@ class Parsing:
         bool | None, _table("Whether there is a row of names.", "--header/--no-header")
     ] = None
 
+    def apply[T](self, read: Callable[..., T], *arguments: Any) -> T:
+        """Call a reader that takes these options, and respell those that its errors name."""
+        delimiter = self.delimiter and _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+        try:
+            with as_flags(["delimiter"]):
+                return read(*arguments, **{**vars(self), "delimiter": delimiter})
+        except ValueError as error:
+            message = str(error).replace("`header`", "--header or --no-header")
+            raise ValueError(re.sub(f"`({'|'.join(vars(self))})`", r"--\1", message)) from error
+
+
+@dataclass(frozen=True)
+class Parsing(Dialect):
+    """The options of `read_points`."""
+
+    columns: Annotated[
+        tuple[str, str] | None,
+        _table("Names, or numbers from 0. By default x y, lon lat and the like.", metavar="X Y"),
+    ] = None
+
     def read(self, path: Path) -> "Table":
         """Read an input, with the line of each point."""
         from gpu_acontrario.io.points import XY
         from gpu_acontrario.io.table.read import read_table
 
-        delimiter = self.delimiter and _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
-        try:
-            with as_flags(["delimiter"]):
-                return read_table(path, XY, **{**vars(self), "delimiter": delimiter})
-        except ValueError as error:
-            message = str(error).replace("`header`", "--header or --no-header")
-            raise ValueError(re.sub(f"`({'|'.join(vars(self))})`", r"--\1", message)) from error
+        return self.apply(read_table, path, XY)
 
 
 @dataclass(frozen=True)

@@ -100,12 +100,21 @@ def plot_clusters(
     dots = None if points is None else cpu().asarray(as_array(points, "points"))
     if dots is not None and dots.shape[1:] != (2,):
         raise ValueError(f"points must have shape (n, 2), got {dots.shape}.")
-    ax = ax or _current_axes()
-    from matplotlib.collections import PolyCollection
-
+    ax = ax or current_axes()
     if not ax.has_data():
         ax.set(xlim=clusters.domain[::2], ylim=clusters.domain[1::2], aspect="equal")
-    corners = cpu().asarray(clusters.boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    collection = add_boxes(ax, cpu().asarray(clusters.boxes), style)
+    if dots is not None:
+        size = 4 if len(dots) <= 1000 else 1.5
+        ax.plot(*dots.T, "k.", markersize=size, markeredgewidth=0, scalex=False, scaley=False)
+    return collection
+
+
+def add_boxes(ax: "Axes", boxes: Any, style: dict[str, Any]) -> "PolyCollection":
+    """Draw rows of x_min, y_min, x_max, y_max that are on the host."""
+    from matplotlib.collections import PolyCollection
+
+    corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     collection = PolyCollection(
         list(corners), edgecolor=_INK, facecolor=(_INK, 0.15), linewidth=0.8
     )
@@ -113,13 +122,10 @@ def plot_clusters(
         style["array"] = cpu().asarray(style["array"])
     collection.set(**style)
     ax.add_collection(collection, autolim=False)
-    if dots is not None:
-        size = 4 if len(dots) <= 1000 else 1.5
-        ax.plot(*dots.T, "k.", markersize=size, markeredgewidth=0, scalex=False, scaley=False)
     return collection
 
 
-def _current_axes() -> "Axes":
+def current_axes() -> "Axes":
     try:
         from matplotlib import pyplot
     except ImportError as error:
@@ -131,7 +137,7 @@ def _current_axes() -> "Axes":
 
 
 def _image_axes(ax: "Axes | None", image: ArrayLike | None, shape: tuple[int, int]) -> "Axes":
-    ax = ax or _current_axes()
+    ax = ax or current_axes()
     if image is not None:
         ax.imshow(look.backdrop(image, shape), cmap="gray", vmin=0, vmax=255, origin="upper")
     elif not ax.has_data():

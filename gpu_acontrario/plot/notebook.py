@@ -12,8 +12,10 @@ from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result, columns
+from gpu_acontrario.groups.histograms.result import Modes
 from gpu_acontrario.plot.chart import chart_clusters
 from gpu_acontrario.plot.draw import draw_lines
+from gpu_acontrario.plot.mode_chart import chart_modes
 from gpu_acontrario.points.result import Clusters
 
 SIDE = 640
@@ -36,6 +38,13 @@ def _(found: Detections) -> np.ndarray:
 @thumbnail.register
 def _(clusters: Clusters) -> np.ndarray:
     return chart_clusters(clusters, title="Darker is more meaningful", side=SIDE).as_rgb()
+
+
+@thumbnail.register
+def _(modes: Modes) -> np.ndarray | None:
+    if not modes.histogram.counts.size:
+        return None
+    return chart_modes(modes, title="Darker is more meaningful", side=SIDE).as_rgb()
 
 
 def as_html(result: Result) -> str:
@@ -64,6 +73,6 @@ def _first_rows(result: Result) -> str:
 
 
 def _cell(values: Any) -> str:
-    if np.ndim(values) == 2:  # a curve
+    if np.ndim(values) == 2 and values.dtype.kind == "f":  # a curve
         return f"<td>{len(values):,} points</td>"
     return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(values)) + "</td>"
