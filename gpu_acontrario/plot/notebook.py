@@ -12,9 +12,11 @@ from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result, columns
+from gpu_acontrario.groups.histograms.result import Modes
 from gpu_acontrario.groups.vanishing.result import VanishingPoints
 from gpu_acontrario.plot.chart import chart_clusters
 from gpu_acontrario.plot.draw import draw_lines
+from gpu_acontrario.plot.mode_chart import chart_modes
 from gpu_acontrario.plot.vanishing import draw_members
 from gpu_acontrario.points.result import Clusters
 
@@ -45,6 +47,13 @@ def _(found: VanishingPoints) -> np.ndarray:
     return draw_members(found, look.backdrop(None, look.fit(found.image_shape, SIDE)), 1)
 
 
+@thumbnail.register
+def _(modes: Modes) -> np.ndarray | None:
+    if not modes.histogram.counts.size:
+        return None
+    return chart_modes(modes, title="Darker is more meaningful", side=SIDE).as_rgb()
+
+
 def as_html(result: Result) -> str:
     """Show any result. One whose type has no `thumbnail` gets the summary and the rows."""
     result = move(result, cpu())
@@ -73,6 +82,6 @@ def _first_rows(result: Result) -> str:
 def _cell(values: Any) -> str:
     if (np.ndim(values) == 1 and len(values) > 4) or np.shape(values)[1:] == (4,):
         return f"<td>{len(values):,} members</td>"
-    if np.ndim(values) == 2:  # a curve
+    if np.ndim(values) == 2 and values.dtype.kind == "f":  # a curve
         return f"<td>{len(values):,} points</td>"
     return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(values)) + "</td>"
