@@ -28,16 +28,30 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
     from gpu_acontrario.groups.conflicts import resolve_conflicts as resolve_conflicts
+    from gpu_acontrario.groups.histograms.detect import detect_modes as detect_modes
+    from gpu_acontrario.groups.histograms.laws import ModeLaw as ModeLaw
+    from gpu_acontrario.groups.histograms.laws import mode_law as mode_law
+    from gpu_acontrario.groups.histograms.quantize import quantize as quantize
+    from gpu_acontrario.groups.histograms.result import Modes as Modes
+    from gpu_acontrario.groups.histograms.segmentation import segment_histogram as segment_histogram
+    from gpu_acontrario.groups.vanishing.detect import (
+        detect_vanishing_points as detect_vanishing_points,
+    )
+    from gpu_acontrario.groups.vanishing.result import VanishingPoints as VanishingPoints
     from gpu_acontrario.io.detections import write_detections as write_detections
     from gpu_acontrario.io.detections import write_segments as write_segments
     from gpu_acontrario.io.points import read_points as read_points
     from gpu_acontrario.io.read import read_image as read_image
+    from gpu_acontrario.io.vanishing import write_vanishing_points as write_vanishing_points
     from gpu_acontrario.io.write import write_image as write_image
     from gpu_acontrario.plot.axes import plot_clusters as plot_clusters
     from gpu_acontrario.plot.axes import plot_detections as plot_detections
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_detections as draw_detections
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
+    from gpu_acontrario.plot.mode_axes import plot_modes as plot_modes
+    from gpu_acontrario.plot.vanishing import draw_vanishing_points as draw_vanishing_points
+    from gpu_acontrario.plot.vanishing import plot_vanishing_points as plot_vanishing_points
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
     from gpu_acontrario.points.laws import PointLaw as PointLaw
     from gpu_acontrario.points.laws import point_law as point_law
@@ -61,44 +75,56 @@ _MODULES = {
     "Continuations": "curves.result",
     "Edges": "curves.result",
     "LevelLines": "curves.result",
+    "ModeLaw": "groups.histograms.laws",
+    "Modes": "groups.histograms.result",
     "OrientationField": "core.field",
     "OrientationLaw": "generative.laws",
     "PointLaw": "points.laws",
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
     "Squares": "squares.result",
+    "VanishingPoints": "groups.vanishing.result",
     "compare_segments": "segments.compare",
     "declutter": "generative.declutter",
     "decode": "generative.codec",
-    "detect_boundaries": "curves.boundaries",
     "detect_alignments": "alignments.detect",
+    "detect_boundaries": "curves.boundaries",
     "detect_clusters": "points.detect",
     "detect_continuations": "curves.continuations",
     "detect_edges": "curves.edges",
+    "detect_modes": "groups.histograms.detect",
     "detect_segments": "segments.detect",
     "detect_squares": "squares.detect",
+    "detect_vanishing_points": "groups.vanishing.detect",
     "draw_detections": "plot.draw",
     "draw_segments": "plot.draw",
+    "draw_vanishing_points": "plot.vanishing",
     "encode": "generative.codec",
     "generate": "generative.generate",
     "inverse_binomial_tail": "probability.tails",
     "level_lines": "curves.lines",
     "log10_binomial_tail": "probability.tails",
+    "mode_law": "groups.histograms.laws",
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",
     "plot_clusters": "plot.axes",
     "plot_detections": "plot.axes",
+    "plot_modes": "plot.mode_axes",
     "plot_segments": "plot.axes",
+    "plot_vanishing_points": "plot.vanishing",
     "point_law": "points.laws",
+    "quantize": "groups.histograms.quantize",
     "read_image": "io.read",
     "read_points": "io.points",
     "reconstruct": "generative.reconstruction",
     "resolve_conflicts": "groups.conflicts",
     "score_rectangles": "segments.scores",
+    "segment_histogram": "groups.histograms.segmentation",
     "set_threads": "backend.devices",
     "write_detections": "io.detections",
     "write_image": "io.write",
     "write_segments": "io.detections",
+    "write_vanishing_points": "io.vanishing",
 }
 __all__ = list(_MODULES)
 

@@ -50,7 +50,7 @@ def plot_detections(
         If Matplotlib is not installed.
     """
     found = on_host(found)
-    return _add_lines(_image_axes(ax, image, found.image_shape), found.curves, style)
+    return _add_lines(image_axes(ax, image, found.image_shape), found.curves, style)
 
 
 def plot_segments(
@@ -91,9 +91,14 @@ def plot_clusters(
     if not isinstance(clusters, Clusters):
         raise TypeError(f"clusters must be a Clusters result, got {type(clusters).__name__}.")
     ax = _point_axes(ax, points, clusters.domain)
+    return add_boxes(ax, cpu().asarray(clusters.boxes), style)
+
+
+def add_boxes(ax: "Axes", boxes: Any, style: dict[str, Any]) -> "PolyCollection":
+    """Draw rows of x_min, y_min, x_max, y_max that are on the host."""
     from matplotlib.collections import PolyCollection
 
-    corners = cpu().asarray(clusters.boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     collection = PolyCollection(
         list(corners), edgecolor=_INK, facecolor=(_INK, 0.15), linewidth=0.8
     )
@@ -157,7 +162,7 @@ def _point_axes(ax: "Axes | None", points: ArrayLike | None, domain: Box) -> "Ax
     dots = None if points is None else cpu().asarray(as_array(points, "points"))
     if dots is not None and dots.shape[1:] != (2,):
         raise ValueError(f"points must have shape (n, 2), got {dots.shape}.")
-    ax = ax or _current_axes()
+    ax = ax or current_axes()
     if not ax.has_data():
         ax.set(xlim=domain[::2], ylim=domain[1::2], aspect="equal")
     if dots is not None:
@@ -167,7 +172,7 @@ def _point_axes(ax: "Axes | None", points: ArrayLike | None, domain: Box) -> "Ax
     return ax
 
 
-def _current_axes() -> "Axes":
+def current_axes() -> "Axes":
     try:
         from matplotlib import pyplot
     except ImportError as error:
@@ -178,8 +183,8 @@ def _current_axes() -> "Axes":
     return pyplot.gca()
 
 
-def _image_axes(ax: "Axes | None", image: ArrayLike | None, shape: tuple[int, int]) -> "Axes":
-    ax = ax or _current_axes()
+def image_axes(ax: "Axes | None", image: ArrayLike | None, shape: tuple[int, int]) -> "Axes":
+    ax = ax or current_axes()
     if image is not None:
         ax.imshow(look.backdrop(image, shape), cmap="gray", vmin=0, vmax=255, origin="upper")
     elif not ax.has_data():

@@ -102,10 +102,11 @@ def _layout(
     labels = _labels(head.cells, below, width, lines) if head else [""] * width
     has_commas = any("," in cell for i in numeric for cell in columns[i])
     merit = (
-        min(len(numeric), 2),
+        min(len(numeric), len(namings[-1])),
         bool(names.find(labels, namings)),
         all(_is_value(cell) for cells in columns for cell in cells if cell),
         bool(head) and len(labels) == width,
+        min(len(numeric), 2),  # where one column is sought, 1,5 is one number only under one name
     )
     return Layout(delimiter, labels, numeric, below[0].above, units, has_commas, merit)
 
@@ -135,6 +136,9 @@ def _header(
                 if len(cells) == width and names.find(cells, namings):
                     return row._replace(cells=cells)
     for row in reversed(plain):
+        under_a_name = width == 1 and any(other.end == row.above for other in plain)
+        if under_a_name and _numbers(row.cells[0].split()):
+            continue  # "about 12" is a damaged value
         if row.cells == ["", *map(str, range(width - 1))]:  # pandas, for unnamed columns
             return row
         fits = len(row.cells) in (width, width - 1) and sum(map(bool, row.cells)) >= min(width, 2)
