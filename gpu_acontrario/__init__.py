@@ -46,12 +46,17 @@ if TYPE_CHECKING:
     from gpu_acontrario.io.write import write_image as write_image
     from gpu_acontrario.plot.axes import plot_clusters as plot_clusters
     from gpu_acontrario.plot.axes import plot_detections as plot_detections
+    from gpu_acontrario.plot.axes import plot_point_alignments as plot_point_alignments
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_detections as draw_detections
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
     from gpu_acontrario.plot.mode_axes import plot_modes as plot_modes
     from gpu_acontrario.plot.vanishing import draw_vanishing_points as draw_vanishing_points
     from gpu_acontrario.plot.vanishing import plot_vanishing_points as plot_vanishing_points
+    from gpu_acontrario.points.alignments.detect import (
+        detect_point_alignments as detect_point_alignments,
+    )
+    from gpu_acontrario.points.alignments.result import PointAlignments as PointAlignments
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
     from gpu_acontrario.points.laws import PointLaw as PointLaw
     from gpu_acontrario.points.laws import point_law as point_law
@@ -79,6 +84,7 @@ _MODULES = {
     "Modes": "groups.histograms.result",
     "OrientationField": "core.field",
     "OrientationLaw": "generative.laws",
+    "PointAlignments": "points.alignments.result",
     "PointLaw": "points.laws",
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
@@ -93,6 +99,7 @@ _MODULES = {
     "detect_continuations": "curves.continuations",
     "detect_edges": "curves.edges",
     "detect_modes": "groups.histograms.detect",
+    "detect_point_alignments": "points.alignments.detect",
     "detect_segments": "segments.detect",
     "detect_squares": "squares.detect",
     "detect_vanishing_points": "groups.vanishing.detect",
@@ -110,6 +117,7 @@ _MODULES = {
     "plot_clusters": "plot.axes",
     "plot_detections": "plot.axes",
     "plot_modes": "plot.mode_axes",
+    "plot_point_alignments": "plot.axes",
     "plot_segments": "plot.axes",
     "plot_vanishing_points": "plot.vanishing",
     "point_law": "points.laws",

@@ -19,6 +19,7 @@ from gpu_acontrario.cli.commands.demo import demo
 from gpu_acontrario.cli.commands.generate import generate
 from gpu_acontrario.cli.commands.info import info
 from gpu_acontrario.cli.commands.modes import modes
+from gpu_acontrario.cli.commands.point_alignments import point_alignments
 from gpu_acontrario.cli.commands.quantize import quantize
 from gpu_acontrario.cli.commands.segments import segments
 from gpu_acontrario.cli.commands.squares import squares
@@ -31,7 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _DETECTORS = segments, alignments, boundaries, edges, continuations, squares
-_GROUPINGS = vanishing_points, clusters, modes, quantize
+_GROUPINGS = vanishing_points, clusters, point_alignments, modes, quantize
 for command in (demo, generate, *_DETECTORS, declutter, encode, decode, *_GROUPINGS, info):
     app.command()(with_groups(command))
 

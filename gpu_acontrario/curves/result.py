@@ -1,39 +1,18 @@
 """Level lines, and the curves detected among them."""
 
-import dataclasses
-import numbers
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.core.detections import Detections
+from gpu_acontrario.core.ragged import Ragged
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Polylines(Sequence[Array]):
+class Polylines(Ragged):
     """A sequence of (n, 2) float64 arrays of (x, y), which are views of one array of `points`."""
 
-    points: Array
-    starts: Array
-    stops: Array
-
-    ndim = 1  # a result selects its rows as it does an array's
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, numbers.Integral):
-            return self.points[int(self.starts[rows]) : int(self.stops[rows])]
-        return dataclasses.replace(self, starts=self.starts[rows], stops=self.stops[rows])
-
-    def __iter__(self) -> Iterator[Array]:
-        spans = map(slice, self.starts.tolist(), self.stops.tolist())
-        return (self.points[span] for span in spans)
-
-    def __repr__(self) -> str:
-        return f"<Polylines: {len(self)}>"
+    @property
+    def points(self) -> Array:
+        return self.values
 
 
 @dataclass(frozen=True, eq=False, repr=False)

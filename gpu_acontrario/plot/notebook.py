@@ -14,10 +14,11 @@ from gpu_acontrario.core.detections import Detections
 from gpu_acontrario.core.result import Result, columns
 from gpu_acontrario.groups.histograms.result import Modes
 from gpu_acontrario.groups.vanishing.result import VanishingPoints
-from gpu_acontrario.plot.chart import chart_clusters
+from gpu_acontrario.plot.chart import chart_clusters, chart_point_alignments
 from gpu_acontrario.plot.draw import draw_lines
 from gpu_acontrario.plot.mode_chart import chart_modes
 from gpu_acontrario.plot.vanishing import draw_members
+from gpu_acontrario.points.alignments.result import PointAlignments
 from gpu_acontrario.points.result import Clusters
 
 SIDE = 640
@@ -52,6 +53,11 @@ def _(modes: Modes) -> np.ndarray | None:
     if not modes.histogram.counts.size:
         return None
     return chart_modes(modes, title="Darker is more meaningful", side=SIDE).as_rgb()
+
+
+@thumbnail.register
+def _(found: PointAlignments) -> np.ndarray:
+    return chart_point_alignments(found, side=SIDE).as_rgb()
 
 
 def as_html(result: Result) -> str:
