@@ -1,6 +1,6 @@
 """Redraw each kind of figure in Desolneux, "When the a contrario approach becomes generative".
 
-Needs Matplotlib. Without images it uses the photograph that comes with the package.
+It also draws the groupings. Needs Matplotlib. Without images it uses the bundled photograph.
 """
 
 import argparse
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 
+import grouping_figures
 import image_figures
 import point_figures
 from matplotlib.figure import Figure
@@ -20,9 +21,12 @@ CAMERA = Path(str(files(ac) / "cli" / "data" / "camera.png"))
 def figures(images: Sequence[Path], seed: int) -> Iterator[tuple[str, Figure]]:
     """Give each figure, with a name for its file."""
     yield from point_figures.figures(seed)
+    yield from grouping_figures.figures(seed)
     for number, path in enumerate(images, 1):
-        for name, figure in image_figures.figures(ac.read_image(path), seed):
+        image = ac.read_image(path)
+        for name, figure in image_figures.figures(image, seed):
             yield f"{number}-{path.stem}-{name}", figure
+        yield f"{number}-{path.stem}-parallels", grouping_figures.parallels(image)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,9 +4,11 @@ The segment does, unless it is the chord of an arc: a curve runs along most of i
 Their NFAs cannot tell: they count different things, and blur makes any chord the more meaningful.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, atomic_max, helper, kernel, u64
+from gpu_acontrario.backend.kernels import Array, atomic_max, helper, i32, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.detections import Straight
 from gpu_acontrario.curves.chords import Chords
@@ -21,8 +23,17 @@ _MOST = 0.6  # of a segment's length
 _LEAST_BEND = 0.25  # pixels between the middle of an arc and its chord
 _FLATTEST = 1 / 150  # the same in lengths, which spares a long edge that a lens has bent
 _ARC = 0.8  # the least share of a curve's straying that a parabola explains
+_ALIKE = 1.5  # in lengths of the longest chord of a curve
 _THIN = 4.0  # pixels across a line that has no width of its own
 _AFTER_SEGMENTS = 1000.0  # no log10 NFA is as large
+
+
+class _Verdicts(NamedTuple):
+    """Curves are numbered from 1 here, and 0 is none."""
+
+    bent: Array  # for each line
+    along: Array  # for each line, a curve that runs along most of it
+    longest: Array  # for each curve, the length of its longest bent line
 
 
 def rank_after_segments(backend: Backend, curves: Curves) -> Array:
@@ -64,15 +75,20 @@ def segment_hosts(backend: Backend, lines: Straight, chords: Chords) -> tuple[Ar
 def are_arcs(backend: Backend, lines: Straight, chords: Chords) -> Array:
     """Tell the lines that are only chords of some curves."""
     xp = backend.xp
-    bent, along = xp.zeros((2, len(lines)), np.int32)
-    if len(lines):
-        found = segment_hosts(backend, lines, chords)
-        backend.launch(_mark_arcs, len(chords.curve), chords, *found, bent, along)
-        # Between the chords of a large circle lie short ones, too flat to tell. They go with those.
-        extent = xp.rint(abs(lines.endpoints[:, 2:] - lines.endpoints[:, :2]).max(axis=1))
-        votes = xp.bincount(along, extent * xp.where(bent, 1, -1))
-        bent |= (along > 0) & (votes[along] > 0)
-    return bent > 0
+    if not len(lines):
+        return xp.zeros(0, bool)
+    verdicts = _Verdicts(
+        *xp.zeros((2, len(lines)), np.int32), xp.zeros(len(chords.first), np.int32)
+    )
+    found = segment_hosts(backend, lines, chords)
+    backend.launch(_judge, len(chords.curve), chords, *found, verdicts)
+    bent, along, longest = verdicts
+    # Between the chords of a large circle lie others too flat to tell. They follow the majority
+    # on their curve, in which much longer lines, such as a stadium's sides, have no part.
+    extent = xp.rint(abs(lines.endpoints[:, 2:] - lines.endpoints[:, :2]).max(axis=1))
+    voting = extent <= _ALIKE * longest[along]
+    votes = xp.bincount(along, voting * extent * (2 * bent - 1))
+    return (bent > 0) | (voting & (votes[along] > 0))
 
 
 @helper
@@ -113,10 +129,8 @@ def _follow(chords: Chords, links: Array, c: int, axis: Rectangle) -> tuple[int,
 
 
 @kernel(grain=1024)
-def _mark_arcs(
-    c: int, chords: Chords, found: Array, placed: Array, arcs: Array, along: Array
-) -> None:
-    """Follow a curve through a line, from where it enters. `along` gets the curve's row plus 1."""
+def _judge(c: int, chords: Chords, found: Array, placed: Array, out: _Verdicts) -> None:
+    """Follow a curve through a line, from the chord at which it enters."""
     host = found[c]
     if host == NOBODY or (chords.before[c] != c and found[chords.before[c]] == host):
         return
@@ -126,6 +140,7 @@ def _mark_arcs(
     start, end, count = chords.endpoints[first], chords.endpoints[last], behind + 1 + ahead
     if (end[2] - start[0]) * axis.dx + (end[3] - start[1]) * axis.dy < _MOST * axis.length:
         return
-    atomic_max(along, host, chords.curve[c] + 1)
+    atomic_max(out.along, host, chords.curve[c] + 1)
     if _bends(chords, first, count, axis):
-        atomic_max(arcs, host, 1)
+        atomic_max(out.bent, host, 1)
+        atomic_max(out.longest, chords.curve[c] + 1, i32(axis.length))

@@ -11,7 +11,9 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import Detections
+from gpu_acontrario.core.ragged import Ragged
 from gpu_acontrario.core.result import Result, columns
+from gpu_acontrario.curves.result import Polylines
 from gpu_acontrario.groups.histograms.result import Modes
 from gpu_acontrario.groups.vanishing.result import VanishingPoints
 from gpu_acontrario.plot.chart import chart_clusters, chart_point_alignments
@@ -79,15 +81,14 @@ def _first_rows(result: Result) -> str:
     arrays, shown = columns(result), min(len(result), _ROWS)
     rows = ["".join(f"<th>{name}</th>" for name in ["", *arrays])]
     for i in range(shown):
-        rows.append(f"<th>{i}</th>" + "".join(_cell(array[i]) for array in arrays.values()))
+        rows.append(f"<th>{i}</th>" + "".join(_cell(array, i) for array in arrays.values()))
     if shown < len(result):
         rows.append(f'<td colspan="{len(arrays) + 1}">and {len(result) - shown:,} more</td>')
     return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
 
-def _cell(values: Any) -> str:
-    if (np.ndim(values) == 1 and len(values) > 4) or np.shape(values)[1:] == (4,):
-        return f"<td>{len(values):,} members</td>"
-    if np.ndim(values) == 2 and values.dtype.kind == "f":  # a curve
-        return f"<td>{len(values):,} points</td>"
-    return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(values)) + "</td>"
+def _cell(column: Any, row: int) -> str:
+    if isinstance(column, Ragged):
+        noun = "points" if isinstance(column, Polylines) else "members"
+        return f"<td>{len(column[row]):,} {noun}</td>"
+    return "<td>" + ", ".join(f"{value:.6g}" for value in np.ravel(column[row])) + "</td>"

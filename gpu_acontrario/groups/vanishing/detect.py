@@ -13,9 +13,10 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.detections import Straight, log_goal
 from gpu_acontrario.core.image import as_array
+from gpu_acontrario.core.ragged import Ragged
 from gpu_acontrario.groups.vanishing.fitting import Fit, errors, polish
 from gpu_acontrario.groups.vanishing.lines import Lines, distinct, longest
-from gpu_acontrario.groups.vanishing.result import Groups, VanishingPoints
+from gpu_acontrario.groups.vanishing.result import VanishingPoints
 from gpu_acontrario.groups.vanishing.search import search
 from gpu_acontrario.groups.vanishing.tiling import tiling
 from gpu_acontrario.groups.vanishing.votes import Ballot, Calibration
@@ -113,8 +114,8 @@ def detect_vanishing_points(
         return VanishingPoints(
             log10_nfa=np.array([point.log_nfa for point in found]) / math.log(10),
             points=_in_pixels(points, centre, radius),
-            members=Groups(members, stops - sizes[1:], stops),
-            member_endpoints=Groups(ends[members], stops - sizes[1:], stops),
+            members=Ragged(members, stops - sizes[1:], stops),
+            member_endpoints=Ragged(ends[members], stops - sizes[1:], stops),
             image_shape=shape,
             epsilon=epsilon,
         )

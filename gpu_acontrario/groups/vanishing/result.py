@@ -8,15 +8,8 @@ from numpy.typing import ArrayLike
 from gpu_acontrario.backend.devices import cpu, home, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.core import options
+from gpu_acontrario.core.ragged import Ragged
 from gpu_acontrario.core.result import Result
-from gpu_acontrario.curves.result import Polylines
-
-
-class Groups(Polylines):
-    """A sequence of arrays of different lengths, which are views of one."""
-
-    def __repr__(self) -> str:
-        return f"<Groups: {len(self)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +33,8 @@ class VanishingPoints(Result):
     """
 
     points: Array
-    members: Groups
-    member_endpoints: Groups
+    members: Ragged
+    member_endpoints: Ragged
     image_shape: tuple[int, int]
     epsilon: float
 
