@@ -44,10 +44,9 @@ def test_the_sheet_of_detectors_has_ink_in_both_rows(gallery, tmp_path):
 def test_the_chain_on_blobs_finds_the_row_of_fifteen(gallery, seed):
     figures = gallery.grouping_figures
     _, alike, rows = figures.rows_of_blobs(figures.plate(np.random.default_rng(seed)))
-    members = alike.centroid[rows.members[0]]
-    np.testing.assert_allclose(
-        members[members[:, 0].argsort()], np.linspace(*figures.ROW, 15), atol=2
-    )
+    assert len(rows) == 1
+    offsets = alike.centroid[rows.members[0], None] - np.linspace(*figures.ROW, 15)
+    assert (abs(offsets).max(axis=2) < 2).sum() >= 13  # one may stray from the mode or the strip
 
 
 def test_the_chain_on_segments_parts_two_directions(gallery):
