@@ -286,3 +286,19 @@ def test_segmentation_of_awkward_histograms():
     ):
         with pytest.raises(ValueError, match=message):
             ac.segment_histogram(counts)
+
+
+def test_counts_recovered_from_densities_are_whole():
+    values = np.random.default_rng(0).normal(size=1000)
+    densities, edges = np.histogram(values, 20, density=True)
+    recovered = densities * np.diff(edges) * len(values)
+    assert (recovered % 1).any()
+    counts = ac.detect_modes(recovered).histogram.counts
+    assert counts.tolist() == np.histogram(values, 20)[0].tolist()
+    with pytest.raises(ValueError, match="without density"):
+        ac.detect_modes(densities * 1e-20)
+
+
+def test_a_second_attribute_may_have_one_bin():
+    boxes = ac.detect_modes([[0], [50], [0]], circular=(True, False))
+    assert boxes.intervals.tolist() == [[[1, 1], [0, 0]]]

@@ -10,7 +10,6 @@ from command_line import box, command_fixture, save_box, table  # noqa: F401
 from matplotlib.figure import Figure
 
 import gpu_acontrario as ac
-from gpu_acontrario.io.histograms import read_tally
 
 COUNTS = [2, 3, 30, 42, 28, 4, 2, 3, 1, 25, 33, 2, 1, 2, 3, 1]
 FOUND = np.array(
@@ -36,6 +35,9 @@ def found(run):
     [
         ("", VALUES, []),
         ("Survey of 2020\n\nsize\n", VALUES, []),
+        ("n\n", VALUES, []),
+        ("PM2.5\n", VALUES, ["--header"]),
+        ("count\n\n", [f"{c}\n" for c in COUNTS], ["--counts", "count"]),
         ("size\n", [f"{v},0" for v in VALUES], []),
         ("id,name,size\n", [f"{i},a,{v}" for i, v in enumerate(VALUES)], []),
         ("age;size\n", [f"1,5;{v}" for v in VALUES], ["--column", "size"]),
@@ -80,6 +82,36 @@ def test_rounded_uniform_values_have_no_modes(acontrario, step, options):
     assert len(found(acontrario("modes", name, "--epsilon", 0.01, *options, *span))) == 0
 
 
+WHOLE = np.random.default_rng(4).integers(0, 30, 3000)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [*WHOLE, 0.5],
+        [*WHOLE, -0.42, 0.67, 12.37, 29.3],
+        [*WHOLE % 5, 2.5],
+        (WHOLE / 3).round(1),
+        (WHOLE / 1.8).round(1),
+        (WHOLE / 255).round(3),
+    ],
+)
+@pytest.mark.parametrize("counted", [False, True])
+def test_stray_values_and_changed_units_make_no_comb_of_modes(acontrario, values, counted):
+    rows = map("{},{}".format, *np.unique(values, return_counts=True)) if counted else values
+    name = save("age,count\n" if counted else "age\n", rows)
+    run = acontrario("modes", name, "--epsilon", 0.01, "-o", "-", "-o", "m.json")
+    assert len(found(run)) == 0
+    assert sum(json.loads(Path("m.json").read_text())["histogram"]) == len(values)
+
+
+@pytest.mark.parametrize("peaks", [[10, 90], [10, 21.3, 47, 58.1, 90]])
+@pytest.mark.parametrize("options", [[], ["--range", 0, 100], ["--range", 0, 160, "--circular"]])
+def test_a_few_repeated_values_are_peaks(acontrario, peaks, options):
+    rows = found(acontrario("modes", save("", peaks * 200), *options))
+    assert len(rows) == len(peaks)
+
+
 @pytest.mark.parametrize("decimals", [0, 9])
 def test_a_mode_across_north(acontrario, decimals):
     rng = np.random.default_rng(2)
@@ -119,6 +151,13 @@ def test_grey_levels_of_images(acontrario):
         ("count\n1\n5\n", [], "as --counts or as --column"),
         ("size,count\n1,2\n2,-3\n", [], "line 3: column 'count' holds -3"),
         ("n\n1.5\n2\n", ["--counts", "n"], "line 2: column 'n' holds 1.5"),
+        ("n\n5\n\n50\n5\n5\n", ["--counts", "n"], "line 3 has no count"),
+        ('n\n""\n50\n5\n5\n', ["--counts", "n"], "line 2 has no count"),
+        ("5\n6\n#####\n50\n5\n", ["--counts", 0], "line 3 has no count"),
+        ("size\nabout 3\n4\n5\n6\n", [], "line 2: column 'size' holds 'about 3'"),
+        ("time,Frequency (Hz)\n1,440\n2,880\n", [], "cannot tell which"),
+        ("1e17\n1e17\n", [], "Subtract an offset"),
+        ("-1e308\n3\n1e308\n", [], "use a larger unit"),
         ("size\n1\nNA\n2\n", [], "line 3"),
         ("size\n1\n2\n", ["--circular"], "--range 0 360"),
         ("size\n1\n2\n", ["--range", 3, 3], "the lower first"),
@@ -133,11 +172,17 @@ def test_refusals_name_their_cause(acontrario, text, options, message):
     assert not Path("m.csv").exists()
 
 
-def test_a_damaged_first_value_is_not_taken_for_the_header(acontrario):
-    with pytest.warns(UserWarning, match="Line 2"):
-        assert read_tally(
-            save("size\nabout 3\n", VALUES), column=None, counts=None
-        ).origin.endswith("'size'")
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("l2\n4\n5\n", "Line 1 of 't.csv', 'l2', is read as a name."),
+        ("size\nO.5\n4\n5\n", "Line 2 of 't.csv', 'O.5', is read as a name."),
+        ("value,n\n1,5\n2,600\n", "Each row counts once. To weigh rows by 'n', set --counts."),
+    ],
+)
+def test_what_may_be_data_is_not_passed_over_in_silence(acontrario, text, message):
+    assert acontrario("modes", save(text, [])).messages == [f"Warning: {message}"]
 
 
 def test_an_empty_histogram_has_no_modes(acontrario):

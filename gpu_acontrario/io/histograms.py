@@ -2,29 +2,23 @@
 
 import os
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from gpu_acontrario.groups.histograms.binning import Tally
 from gpu_acontrario.groups.histograms.bins import are_counts
 from gpu_acontrario.groups.histograms.result import Modes
 from gpu_acontrario.io import tables
 from gpu_acontrario.io.table import names
 from gpu_acontrario.io.table.layout import Layout
-from gpu_acontrario.io.table.read import read_table
+from gpu_acontrario.io.table.read import Table, read_table
 
 _VALUES = ((["values", "value"],),)
-_COUNTS = ((["count", "counts", "frequency", "freq"],),)
+_COUNT_NAMES = ["count", "counts", "frequency", "freq"]
+_COUNTS = ((_COUNT_NAMES,),)
+_MAYBE_COUNTS = (([*_COUNT_NAMES, "n"],),)
 _NUMBER = "%.15g"  # keeps counts whole
-
-
-class Tally(NamedTuple):
-    """Sorted distinct values, and how often each was seen."""
-
-    values: np.ndarray
-    counts: np.ndarray
-    counted: bool  # whether the source was a histogram already
-    origin: str  # for messages
 
 
 def tally_of_image(image: np.ndarray) -> Tally:
@@ -50,6 +44,8 @@ def read_tally(
 
     def choose(layout: Layout) -> list[int]:
         roles.update(_roles(layout, column, counts))
+        if "counts" not in roles:
+            _note_ignored_counts(layout, roles["values"])
         return list(roles.values())
 
     asked = [([name],) for name in (column, counts) if name and not name.isdecimal()]
@@ -68,25 +64,41 @@ def read_tally(
             f"holds {weights[row]:.15g}, but counts are whole and not negative. "
             "For a column of values, set `column`."
         )
-    values = table.values[:, 0] if "values" in roles else np.arange(len(weights), dtype=float)
-    distinct, which = np.unique(values, return_inverse=True)
+    if "values" not in roles:
+        _check_unbroken(path, table)
+        return Tally(np.arange(len(weights), dtype=float), weights, True, origin)
+    distinct, which = np.unique(table.values[:, 0], return_inverse=True)
     return Tally(distinct, np.bincount(which, weights), True, origin)
+
+
+def _check_unbroken(path: str | os.PathLike[str], table: Table) -> None:
+    """A spreadsheet saves an empty cell as a blank line. Skipping one would move the later bins."""
+    steps = np.diff([table.top or table.lines[0] - 1, *table.lines])
+    spacing = steps[1:].min() if len(steps) > 2 else 1  # some programs double every line break
+    for row in np.flatnonzero(steps > spacing)[:1]:
+        raise ValueError(
+            f"Cannot read {os.fspath(path)!r}: line {table.lines[row] - spacing} has no count, "
+            "and each row is a bin. Write 0 for an empty bin, or delete the line."
+        )
+
+
+def _note_ignored_counts(layout: Layout, values: int) -> None:
+    for i in layout.numeric:
+        name = layout.names[i]
+        if i != values and names.find([name], _MAYBE_COUNTS) and not names.is_index(name, i):
+            note = f"Each row counts once. To weigh rows by {name!r}, set --counts."
+            warnings.warn(note, stacklevel=2)
 
 
 def _roles(layout: Layout, column: str | None, counts: str | None) -> dict[str, int]:
     """Give the positions of the "values" and of the "counts", whichever are to be read."""
     labels = layout.names
-    named = (names.find(labels, _COUNTS) or [[]])[0]
     if column is not None:
         chosen = names.asked(labels, [column] if counts is None else [column, counts])
-        if counts is None and (ignored := set(named) - set(chosen)):
-            note = (
-                f"Each row counts once. To weigh rows by {labels[ignored.pop()]!r}, set --counts."
-            )
-            warnings.warn(note, stacklevel=2)
         return dict(zip(("values", "counts"), chosen, strict=False))
-    if counts is None and not named:
-        return {"values": names.usual(labels, layout.numeric, _VALUES)[0]}
+    # Only the bare word will do: "Frequency (Hz)" counts nothing.
+    if counts is None and not any(label.casefold() in _COUNT_NAMES for label in labels):
+        return {"values": names.usual(labels, layout.numeric, _VALUES)[0] if labels[1:] else 0}
     (weights,) = (
         names.usual(labels, [], _COUNTS) if counts is None else names.asked(labels, [counts])
     )

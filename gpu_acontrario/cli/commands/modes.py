@@ -14,7 +14,7 @@ from gpu_acontrario.cli.run import Outcome, run
 from gpu_acontrario.io.suffixes import COLOR_IMAGES, READ_IMAGES, RESULTS, TABLES
 
 if TYPE_CHECKING:
-    from gpu_acontrario.io.histograms import Tally
+    from gpu_acontrario.groups.histograms.binning import Tally
 
 _table, _image, _detector = map(panel, ["Table", "Image", "Detector"])
 _MAX_BINS = 2**16
@@ -67,15 +67,11 @@ class ModeDetector:
 
     def detect(self, tally: "Tally", running: Running) -> "ac.Modes":
         """Bin the values, and call `detect_modes`."""
-        from gpu_acontrario.groups.histograms.binning import bin_values, own_bins, usual_bins
+        from gpu_acontrario.groups.histograms.binning import bin_values
 
         if self.circular and not (self.span or tally.counted):
             raise UsageError("--circular needs the length of a turn, as in --range 0 360.")
-        if not len(tally.values):
-            raise ValueError("There are no values to count.")
-        bins = self.bins or (tally.counted and own_bins(tally.values))
-        bins = bins or usual_bins(tally.counts.sum())
-        binned = bin_values(tally.values, tally.counts, bins, self.span, self.circular)
+        binned = bin_values(tally, self.bins, self.span, self.circular)
         if binned.left_out:
             say(f"Warning: --range leaves out {count(binned.left_out, 'value')}.")
         with as_flags(vars(self)):

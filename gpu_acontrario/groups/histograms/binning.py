@@ -6,10 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.groups.histograms.bins import MAX_BINS
+from gpu_acontrario.groups.histograms.lattice import MOST_POINTS, OFF, Lattice, lattice_of
 
 _FEWEST, _MOST = 8, 256  # bins, by default
 _SPARSEST = 8  # bins for each row; a sparser table lists values, not bins
-_OFF = 0.05  # steps by which a printed value may miss its place
+
+type Span = tuple[float, float]
+
+
+class Tally(NamedTuple):
+    """Sorted distinct values, and how often each was seen."""
+
+    values: np.ndarray
+    counts: np.ndarray
+    counted: bool  # whether the source was a histogram already
+    origin: str  # for messages
 
 
 class Binned(NamedTuple):
@@ -18,52 +29,50 @@ class Binned(NamedTuple):
     left_out: int  # objects outside the span
 
 
-def usual_bins(n_values: float) -> int:
-    return min(max(math.ceil(2 * math.sqrt(n_values)), _FEWEST), _MOST)
-
-
-def own_bins(distinct: np.ndarray) -> int | None:
-    """Give enough bins to keep those of a table of counts, if its values are evenly spaced."""
-    step = _step_of(distinct)
-    return MAX_BINS if step and np.ptp(distinct) < step * _SPARSEST * len(distinct) else None
-
-
-def _step_of(distinct: np.ndarray) -> float | None:
-    """Give the step to which sorted values were rounded, if they were."""
-    gaps, offsets = np.diff(distinct), distinct - distinct[:1]
-    if not len(gaps) or offsets[-1] > 1e12 * gaps.min():
-        return None
-    step = offsets[-1] / np.rint(gaps / gaps.min()).sum()
-    return float(step) if abs(offsets / step - np.rint(offsets / step)).max() <= _OFF else None
-
-
-def bin_values(
-    distinct: np.ndarray,
-    weights: np.ndarray,
-    bins: int,
-    span: tuple[float, float] | None,
-    circular: bool,
-) -> Binned:
-    """Count sorted values, each `weights` times, in at most `bins` bins. A circle's span is a turn.
-
-    Values on a lattice get edges half way between its points, and as many points in each bin but
-    the last. Else some bins would hold one point more than their neighbours.
-    """
-    low, high = span or distinct[[0, -1]].tolist()
-    step = _step_of(distinct) or (1.0 if low == high else None)
-    if step and (span is None or high - low >= step):
-        period = high - low
-        first = distinct[0] + step * math.ceil((low - distinct[0]) / step - _OFF)
-        points = math.floor((high - first) / step + _OFF) + 1
-        points = round(period / step) if circular and span else points
-        places = np.append(np.arange(0, points, -(-points // bins)), points)
-        edges = first + step * (places - 0.5)
-        if circular and span:
-            edges[-1] = edges[0] + period
-    else:
-        edges = np.linspace(low, high, bins + 1)
+def bin_values(tally: Tally, bins: int | None, span: Span | None, circular: bool) -> Binned:
+    """Count values in at most `bins` bins. A circle's span is a turn."""
+    values = tally.values
+    if not len(values):
+        raise ValueError("There are no values to count.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        edges = _edges(tally, bins, span, circular)
+        if not (np.diff(edges) > 0).all():
+            raise ValueError(
+                f"Values from {values[0]:.17g} to {values[-1]:.17g} are too large for their "
+                "bins to be told apart. Subtract an offset, or use a larger unit."
+            )
     if circular:
-        turned = np.minimum(edges[0] + (distinct - edges[0]) % np.ptp(edges), edges[-1])
-        distinct = np.where((distinct < edges[0]) | (distinct > edges[-1]), turned, distinct)
-    counts = np.histogram(distinct, edges, weights=weights)[0]
-    return Binned(counts, edges, int(weights.sum() - counts.sum()))
+        turned = np.minimum(edges[0] + (values - edges[0]) % np.ptp(edges), edges[-1])
+        values = np.where((values < edges[0]) | (values > edges[-1]), turned, values)
+    counts = np.histogram(values, edges, weights=tally.counts)[0]
+    return Binned(counts, edges, int(tally.counts.sum() - counts.sum()))
+
+
+def _edges(tally: Tally, bins: int | None, span: Span | None, circular: bool) -> np.ndarray:
+    """Give rounded values edges half way between their steps.
+
+    Each bin but the last gets as many steps. Else the fuller ones would become modes.
+    """
+    low, high = span or tally.values[[0, -1]].tolist()
+    if low == high:
+        return np.array([low - 0.5, low + 0.5])
+    lattice = lattice_of(tally.values, tally.counts, listed=tally.counted)
+    bins = bins or _usual_bins(tally, lattice)
+    if not (lattice and 1 - OFF <= (high - low) / lattice.step <= MOST_POINTS):
+        return np.linspace(low, high, bins + 1)
+    reach = OFF if span else 0.5  # a stray value at an end belongs to the nearest point
+    first, last = math.ceil(lattice.place(low) - reach), math.floor(lattice.place(high) + reach)
+    points = round((high - low) / lattice.step) if circular and span else last - first + 1
+    places = np.append(np.arange(0, points, -(-points // bins)), points)
+    edges = lattice.origin + lattice.step * (first + places - 0.5)
+    if circular and span:
+        edges[-1] = edges[0] + (high - low)
+    return edges
+
+
+def _usual_bins(tally: Tally, lattice: Lattice | None) -> int:
+    """A table of counts keeps its own bins, if its values are evenly spaced."""
+    rows = len(tally.values)
+    if tally.counted and lattice and np.ptp(tally.values) < lattice.step * _SPARSEST * rows:
+        return MAX_BINS
+    return min(max(math.ceil(2 * math.sqrt(tally.counts.sum())), _FEWEST), _MOST)

@@ -15,6 +15,7 @@ type Background = Literal["uniform", "decreasing"]
 
 MAX_BINS = 2**16
 MAX_TOTAL = 10**12  # rounding stays far below one object
+_LAST_BITS = 1e-14
 _SAME_WIDTH = 1e-4  # of a bin; edges in float32 are no better
 
 
@@ -143,17 +144,21 @@ def as_counts(histogram: Any) -> np.ndarray:
         )
     if (total := counts.sum(dtype=float)) > MAX_TOTAL:
         raise ValueError(f"histogram counts {total:.3g} objects, over the limit of 10**12.")
-    return counts.astype(np.int64)
+    return np.rint(counts, dtype=float).astype(np.int64)
 
 
 def are_counts(values: np.ndarray) -> np.ndarray:
-    return np.isfinite(values) & (values >= 0) & (np.floor(values) == values)
+    """Tell which are whole and not negative, but for the last bits: shares times a total pass."""
+    whole = np.rint(values, dtype=float)
+    with np.errstate(invalid="ignore"):
+        return abs(values - whole) <= _LAST_BITS * whole
 
 
 def as_histogram(histogram: Any, law: Any, circular: Any, edges: Any) -> Histogram:
     """Check the arguments of `detect_modes` that describe the histogram."""
     counts = as_counts(histogram)
-    if counts.ndim == 2 and counts.shape[1] == 1 and (edges is None or np.ndim(edges[0]) == 0):
+    paired = any(isinstance(option, tuple | list) for option in (law, circular))
+    if counts.shape[1:] == (1,) and not paired and (edges is None or np.ndim(edges[0]) == 0):
         counts = counts[:, 0]  # as cv2.calcHist and a one-column table give
     if counts.ndim not in (1, 2):
         raise ValueError(f"histogram must have one axis or two, got the shape {counts.shape}.")

@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     delimiter: str
     names: list[str]  # one for each column, empty where the header gives none
     numeric: list[int]  # the columns that mostly hold numbers
+    top: int  # the last line of the header and its units; 0 without them
     skip: int  # the lines above the data
     units: int | None  # the line of a row of words between the header and the data
     has_commas: bool  # whether any number has a comma
@@ -94,7 +95,7 @@ def _layout(
     units = None
     if not head:
         below = list(itertools.dropwhile(lambda row: _is_words(row.cells, numeric), below))
-    elif below and _is_words(below[0].cells, numeric):
+    elif below and _is_words(below[0].cells, numeric) and not _is_worded_value(below[0], width):
         units = below.pop(0).end
     if not below:
         return None
@@ -108,7 +109,8 @@ def _layout(
         bool(head) and len(labels) == width,
         min(len(numeric), 2),  # where one column is sought, 1,5 is one number only under one name
     )
-    return Layout(delimiter, labels, numeric, below[0].above, units, has_commas, merit)
+    top = units or (head.end if head else 0)
+    return Layout(delimiter, labels, numeric, top, below[0].above, units, has_commas, merit)
 
 
 def _rows(lines: Sequence[str], delimiter: str) -> Iterator[_Row]:
@@ -136,9 +138,8 @@ def _header(
                 if len(cells) == width and names.find(cells, namings):
                     return row._replace(cells=cells)
     for row in reversed(plain):
-        under_a_name = width == 1 and any(other.end == row.above for other in plain)
-        if under_a_name and _numbers(row.cells[0].split()):
-            continue  # "about 12" is a damaged value
+        if _is_worded_value(row, width) and any(other.end == row.above for other in plain):
+            continue
         if row.cells == ["", *map(str, range(width - 1))]:  # pandas, for unnamed columns
             return row
         fits = len(row.cells) in (width, width - 1) and sum(map(bool, row.cells)) >= min(width, 2)
@@ -171,6 +172,11 @@ def _is_value(cell: str) -> bool:
 def _numbers(cells: Iterable[str]) -> int:
     """Count the numbers, and the words that stand for missing ones."""
     return sum(map(_is_value, cells))
+
+
+def _is_worded_value(row: _Row, width: int) -> bool:
+    """Tell whether the only column holds the likes of "about 12", which under a name is data."""
+    return width == 1 and bool(_numbers(row.cells[0].split()))
 
 
 def _is_words(cells: list[str], numeric: list[int]) -> bool:

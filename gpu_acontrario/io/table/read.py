@@ -25,6 +25,7 @@ class Table(NamedTuple):
     values: np.ndarray  # (n, columns) float64
     names: list[str]  # for messages: "'lon'", or "0" without a header
     lines: Sequence[int]  # of each row, from 1
+    top: int  # as in `Layout`
 
 
 def read_table(
@@ -61,10 +62,19 @@ def read_table(
     if layout.units:
         note = f"Line {layout.units} of {os.fspath(path)!r} has no numbers, and is read as units."
         warnings.warn(note, stacklevel=3)
+    if header is None and _may_be_a_value(layout.names, namings):
+        note = f"Line {layout.top} of {os.fspath(path)!r}, {table.names[0]}, is read as a name."
+        warnings.warn(note, stacklevel=3)
     if columns is None and names.are_unknown([layout.names[i] for i in chosen], namings):
         taken = f"{' and '.join(table.names)} as {names.describe(namings)}"
         warnings.warn(f"Reading the columns {taken} in {os.fspath(path)!r}.", stacklevel=3)
     return table
+
+
+def _may_be_a_value(labels: list[str], namings: Sequence[names.Naming]) -> bool:
+    """With no second column to vouch for a header, "l2" or "EUR 5" may be damaged data."""
+    has_digit = len(labels) == 1 and any(map(str.isdigit, labels[0]))
+    return has_digit and names.are_unknown(labels, namings)
 
 
 def _lines(data: bytes) -> list[str]:
@@ -105,7 +115,7 @@ def _read(lines: list[str], layout: Layout, chosen: list[int], decimal: str | No
         raise ValueError(f"line {places[row]}: column {labels[column]} {fault}. {remedy}")
     if _ends_with_sums(values):
         raise _totals(places[-1], "it holds the sums of the rows above")
-    return Table(values, labels, places)
+    return Table(values, labels, places, layout.top)
 
 
 def _cells(lines: list[str], layout: Layout) -> tuple[list[str], list[int]]:
