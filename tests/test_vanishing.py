@@ -142,6 +142,18 @@ def test_pieces_of_a_line_vote_once(n_lines, n_pieces, noise):
     assert sum(len(detect(ends, merge=False)) for ends in scenes) >= 5
 
 
+@pytest.mark.parametrize("thickness", [1, 2, 4])
+def test_the_two_sides_of_a_stroke_vote_once(thickness):
+    counts = []
+    for seed in range(8):
+        image = np.full(SHAPE, 220, np.uint8)
+        for ends in naive.sticks(30, rng(seed), (20, 80)).round().astype(int).tolist():
+            cv2.line(image, ends[:2], ends[2:], 30, thickness, cv2.LINE_AA)
+        counts.append(len(ac.detect_vanishing_points(ac.detect_segments(image))))
+
+    assert np.mean(counts) <= 0.5
+
+
 @pytest.mark.parametrize(("n", "strays", "noise"), [(20, 10, 0.3), (60, 60, 0.5), (300, 300, 1)])
 @pytest.mark.parametrize("seed", range(8))
 def test_manhattan_scenes_give_their_three_points_within_a_degree(n, strays, noise, seed):

@@ -10,6 +10,7 @@ from gpu_acontrario.backend.kernels import Array, f32, i32, kernel, larger, smal
 from gpu_acontrario.backend.protocol import Backend
 
 _ACCIDENTS = 0.03  # fewer would leave the pieces of noisy lines to vote apart
+_STROKE = f32(2.5)  # in distances, how much further apart the two sides of a stroke may be
 _SHORT = 5  # below this half length, in errors of an end point, rounding ties length to direction
 _LONG = 0.1  # a half length that nearly every chord of the disc exceeds
 
@@ -82,6 +83,7 @@ def _find_repeats(i: int, lines: Lines, distance: float, repeats: Array) -> None
 
     Of n segments, about n d**2 are within d of this one, and each matches it to an angle a with
     the chance (2 a / pi)**2. Keeping that to `_ACCIDENTS` bounds the miss a d, whatever d is.
+    So do two that run side by side: the edges of even the thinnest stroke are 3 pixels apart.
     """
     x, y, nx, ny, half = lines.x[i], lines.y[i], lines.nx[i], lines.ny[i], lines.half[i]
     rare = f32(math.pi / 2 * math.sqrt(_ACCIDENTS / len(repeats)))
@@ -96,5 +98,7 @@ def _find_repeats(i: int, lines: Lines, distance: float, repeats: Array) -> None
         swing = abs(nx * lines.ny[j] - ny * lines.nx[j]) * smaller(half, lines.half[j])
         straight = larger(ours * half, theirs * lines.half[j]) <= distance * apart
         unlikely = larger(ours, theirs) <= rare * larger(apart, f32(1))
-        matches += i32(straight & (swing <= distance) & unlikely)
+        abreast = abs(nx * dy - ny * dx) <= larger(half, lines.half[j])
+        stroke = abreast & (larger(ours, theirs) <= _STROKE * distance)
+        matches += i32((swing <= distance) & (straight & unlikely | stroke))
     repeats[i] = matches > 0
