@@ -209,6 +209,16 @@ def test_parallels_closer_than_a_pixel_are_not_one_line():
     assert detect(np.column_stack([x, 0 * x, x, 100 + x / 2])).points.tolist() == [[0, 1, 0]]
 
 
+@pytest.mark.parametrize("side", [8, 10, 16])
+def test_a_fine_checkerboard_gives_both_its_directions(side):
+    image = 255 * ((np.indices((200, 200)) // side).sum(axis=0) % 2)
+
+    found = ac.detect_vanishing_points(ac.detect_segments(image.astype(np.uint8)))
+
+    assert len(found) == 2
+    assert degrees_apart(np.eye(3)[:2], found.directions(200)).min(axis=1).max() < 1
+
+
 def test_a_weak_point_shows_once_the_strong_one_is_explained():
     strong, weak = naive.pencil([0, 1, 0], 900, rng()), naive.pencil([900, 200, 1], 8, rng(1))
 

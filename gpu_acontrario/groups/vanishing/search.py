@@ -11,6 +11,7 @@ from gpu_acontrario.groups.vanishing.lines import Lines
 from gpu_acontrario.groups.vanishing.votes import Ballot, Calibration, Winner
 
 _ECHO = 2 * MARGIN  # lines that miss a known point by less than this are its stragglers
+_ACROSS = math.sin(math.pi / 3)  # but not those that miss it by this much, however short they are
 _LEAST_FREE = 0.01
 
 
@@ -36,7 +37,8 @@ def search(
         left, taken = ~tile.met, tile.share
         if fit:
             voters = lines.take(tile.met)
-            if all(np.median(errors(voters, known.fit.point)) > _ECHO for known in found):
+            echo = np.minimum(_ECHO, _ACROSS / voters.slack)
+            if all(np.median(errors(voters, known.fit.point) / echo) > 1 for known in found):
                 found.append(Found(tile.log_nfa, fit))
             left &= errors(lines, fit.point) > MARGIN
             cone = np.arcsin(np.minimum(MARGIN * lines.slack, 1)) * (2 / math.pi)
