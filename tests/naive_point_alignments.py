@@ -50,6 +50,13 @@ def _shapes(z, i, j, domain, widths, windows, boxes, ratio):
                 corners = [z[i] + (z[j] - z[i]) * complex(s, side * t / 2) for s, t in outline]
                 areas.append(clipped_area(corners, domain) / abs(z[j] - z[i]) ** 2)
             around, area = 2 * max(counts) + len(inside), w * (1 - 2 * margin)
+            if any(
+                min((along & (s * v > w / 2) & (s * v <= k / 2)).sum() for s in (1, -1))
+                > around / 2 * (k - w) / window + len(inside) / 2
+                for k in windows
+                if ratio * w * (1 - NUDGE) <= k < window
+            ):
+                continue
             p1 = 1 - (1 - area / c / (area + 2 * max(areas))) ** around
             yield w, window, c, {k: box[k] for k in inside}, around, p1
 

@@ -166,6 +166,25 @@ def test_a_blob_is_no_alignment_except_for_strips():
     assert min(len(find(points, method="strips", epsilon=0.01)) for points in scenes) >= 4
 
 
+def test_a_tight_blob_is_not_averaged_with_the_void_around_it():
+    rngs = map(np.random.default_rng, range(70))
+    scenes = [np.vstack([rng.random((200, 2)), rng.normal(0.5, 0.03, (150, 2))]) for rng in rngs]
+    assert sum(len(find(points)) for points in scenes) == 0
+
+
+def test_a_row_through_a_blob_is_found():
+    row = np.linspace((0.1, 0.2), (0.9, 0.8), 20)
+    rng = np.random.default_rng(0)
+    found = find(np.vstack([row, rng.random((200, 2)), rng.normal(0.5, 0.03, (100, 2))]))
+    assert len(found) == 1
+    assert member_sets(found)[0] >= set(range(20))
+
+
+def test_a_stretched_lattice_needs_thinner_rectangles_for_its_sparse_lines():
+    points, domain = lattice(10) * (1, 3), (0, 0, 9, 27)
+    assert find(points, domain, widths=0.1 / 2 ** np.arange(8)).counts.tolist()[:20] == [10] * 20
+
+
 @pytest.mark.parametrize(("jitter", "least"), [(0, 19.8), (0.002, 18.5)])
 def test_twenty_in_a_row_among_two_hundred_are_one_alignment(jitter, least):
     results = [find(row_in_noise(seed, jitter=jitter)) for seed in range(30)]

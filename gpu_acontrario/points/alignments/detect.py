@@ -68,8 +68,8 @@ def detect_point_alignments(
     boxes : sequence of int
         Boxes only. Numbers of boxes to cut a rectangle into, from 2 to 62.
     extend : bool
-        Boxes only. Report a whole line rather than its most meaningful part. False is the
-        published method.
+        Boxes only. Report a whole line rather than its most meaningful part. False masks as
+        the published method does.
     angle_step : float
         Strips only. Between directions, in radians per share of the diagonal in `widths`.
     resolution : float, optional

@@ -124,6 +124,23 @@ def _add_deeper(table: Array) -> None:
 
 
 @helper
+def _dilutes(shapes: Shapes, counts: Array, width: int, window: int, row: int, around: int) -> bool:
+    """Tell whether a window averages a crowd around the rectangle with the void beyond it.
+
+    It does if each side of a narrower one exceeds its share by half the points of the boxes.
+    A parallel line is on one side only.
+    """
+    inside = counts[_RECTANGLE, :, row + 1, width + 1]
+    density = around / 2 * shapes.inverse_windows[window]
+    for narrower in range(window + 1, shapes.n_windows[width]):
+        sides = counts[_WINDOW, :, row + 1, narrower + 1]
+        share = density * (shapes.half_windows[narrower] - shapes.half_widths[width])
+        if min(sides[0] - inside[0], sides[1] - inside[1]) - share > (inside[0] + inside[1]) / 2:
+            return True
+    return False
+
+
+@helper
 def _lightest_window(
     pairs: Pairs, axis: Axis, counts: Array, width: int, row: int, bar: float
 ) -> tuple[float, int, int]:
@@ -137,7 +154,7 @@ def _lightest_window(
         around = 2 * max(sides[0] - left, sides[1] - right) + left + right
         if around * share < bar * shapes.half_windows[window]:  # the load is at least this
             load = load_of(shapes, pairs.domain, axis, width, window, row, around)
-            if load < bar:
+            if load < bar and not _dilutes(shapes, counts, width, window, row, around):
                 bar, best, best_around = load, window, around
     return bar, best, best_around
 
