@@ -60,14 +60,10 @@ def _find_hosts(c: int, endpoints: Array, ownership: Ownership, found: Array) ->
             found[c] = owner
 
 
-def width_of(backend: Backend, lines: Straight) -> Array:
-    """Give the breadth of the edge that each line stands for."""
-    return lines.width if isinstance(lines, Segments) else backend.xp.full(len(lines), _THIN)
-
-
 def segment_hosts(backend: Backend, lines: Straight, chords: Chords) -> tuple[Array, Array]:
     """Give `hosts` among some lines, which are widened to hold their arcs, and their records."""
-    rectangles = lines.endpoints, width_of(backend, lines) + 1, lines.log10_nfa
+    width = lines.width if isinstance(lines, Segments) else backend.xp.full(len(lines), _THIN)
+    rectangles = lines.endpoints, width + 1, lines.log10_nfa
     ownership = share_out(backend, *rectangles, 1.0, lines.image_shape)
     return hosts(backend, chords.endpoints, ownership), ownership.placed
 
@@ -77,12 +73,10 @@ def are_arcs(backend: Backend, lines: Straight, chords: Chords) -> Array:
     xp = backend.xp
     if not len(lines):
         return xp.zeros(0, bool)
-    verdicts = _Verdicts(
-        *xp.zeros((2, len(lines)), np.int32), xp.zeros(len(chords.first), np.int32)
-    )
+    bent, along = xp.zeros((2, len(lines)), np.int32)
+    longest = xp.zeros(len(chords.first), np.int32)
     found = segment_hosts(backend, lines, chords)
-    backend.launch(_judge, len(chords.curve), chords, *found, verdicts)
-    bent, along, longest = verdicts
+    backend.launch(_judge, len(chords.curve), chords, *found, _Verdicts(bent, along, longest))
     # Between the chords of a large circle lie others too flat to tell. They follow the majority
     # on their curve, in which much longer lines, such as a stadium's sides, have no part.
     extent = xp.rint(abs(lines.endpoints[:, 2:] - lines.endpoints[:, :2]).max(axis=1))
