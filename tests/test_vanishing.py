@@ -142,6 +142,18 @@ def test_pieces_of_a_line_vote_once(n_lines, n_pieces, noise):
     assert sum(len(detect(ends, merge=False)) for ends in scenes) >= 5
 
 
+@pytest.mark.parametrize("thickness", [1, 2, 4])
+def test_the_two_sides_of_a_stroke_vote_once(thickness):
+    counts = []
+    for seed in range(8):
+        image = np.full(SHAPE, 220, np.uint8)
+        for ends in naive.sticks(30, rng(seed), (20, 80)).round().astype(int).tolist():
+            cv2.line(image, ends[:2], ends[2:], 30, thickness, cv2.LINE_AA)
+        counts.append(len(ac.detect_vanishing_points(ac.detect_segments(image))))
+
+    assert np.mean(counts) <= 0.5
+
+
 @pytest.mark.parametrize(("n", "strays", "noise"), [(20, 10, 0.3), (60, 60, 0.5), (300, 300, 1)])
 @pytest.mark.parametrize("seed", range(8))
 def test_manhattan_scenes_give_their_three_points_within_a_degree(n, strays, noise, seed):
@@ -195,6 +207,16 @@ def test_parallels_closer_than_a_pixel_are_not_one_line():
     x = np.linspace(0, 639, 900)
 
     assert detect(np.column_stack([x, 0 * x, x, 100 + x / 2])).points.tolist() == [[0, 1, 0]]
+
+
+@pytest.mark.parametrize("side", [8, 10, 16])
+def test_a_fine_checkerboard_gives_both_its_directions(side):
+    image = 255 * ((np.indices((200, 200)) // side).sum(axis=0) % 2)
+
+    found = ac.detect_vanishing_points(ac.detect_segments(image.astype(np.uint8)))
+
+    assert len(found) == 2
+    assert degrees_apart(np.eye(3)[:2], found.directions(200)).min(axis=1).max() < 1
 
 
 def test_a_weak_point_shows_once_the_strong_one_is_explained():
