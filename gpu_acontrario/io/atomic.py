@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -29,7 +30,13 @@ def write_whole(path: str | os.PathLike[str], data: bytes, *, sync: bool = True)
         With `path` as its file name. No temporary file is left behind.
     """
     with _blaming(path):
-        _write(Path(path), data, sync)
+        mode = _writable_mode(Path(path))
+        if mode is not None and not stat.S_ISREG(mode):
+            # Renaming would replace the device or pipe itself.
+            Path(path).write_bytes(data)
+            return
+        with new_file(path, sync=sync) as temporary:
+            temporary.write_bytes(data)
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -37,7 +44,13 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     with _blaming(path):
         mode = _writable_mode(Path(path))
         if mode is None or stat.S_ISREG(mode):
-            tempfile.TemporaryFile(dir=Path(path).resolve().parent).close()
+            check_folder_writable(Path(path).resolve().parent, os.fspath(path))
+
+
+def check_folder_writable(folder: Path, blamed: str) -> None:
+    """Raise an `OSError` that names `blamed` if nothing can be made in this folder."""
+    with _blaming(blamed):
+        tempfile.TemporaryFile(dir=folder).close()
 
 
 @contextlib.contextmanager
@@ -63,27 +76,65 @@ def _writable_mode(path: Path) -> int | None:
     return mode
 
 
-def _write(path: Path, data: bytes, sync: bool) -> None:
-    mode = _writable_mode(path)
-    if mode is not None and not stat.S_ISREG(mode):
-        # Renaming would replace the device or pipe itself.
-        path.write_bytes(data)
-        return
-
-    target = path.resolve() if path.is_symlink() else path
-    # Not derived from the target's name, which may already be as long as a name can be.
-    temporary = target.with_name(f".acontrario-{os.urandom(8).hex()}.tmp")
+@contextlib.contextmanager
+def new_file(path: str | os.PathLike[str], *, sync: bool = True) -> Iterator[Path]:
+    """Give an empty hidden file to fill, which takes the place of `path` if all goes well."""
+    target, temporary = _with_temporary(path)
     try:
-        with temporary.open("xb") as file:
-            if mode is not None:
-                with contextlib.suppress(OSError):  # Some file systems have no modes.
-                    temporary.chmod(stat.S_IMODE(mode))
-            file.write(data)
+        with _blaming(path):
+            mode = _writable_mode(target)
+            if mode is not None and not stat.S_ISREG(mode):
+                raise OSError(errno.ESPIPE, "Only a regular file can be written in parts")
+            temporary.touch(exist_ok=False)
+            _keep_mode(temporary, mode and mode | stat.S_IWUSR)
+        yield temporary
+        with _blaming(path):
             if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        temporary.replace(target)
+                _sync(temporary)
+            _keep_mode(temporary, mode)
+            temporary.replace(target)
     except BaseException:
         with contextlib.suppress(OSError):
             temporary.unlink()
         raise
+
+
+@contextlib.contextmanager
+def new_folder(path: str | os.PathLike[str], *, sync: bool = True) -> Iterator[Path]:
+    """As `new_file`, for a folder. The caller has checked that an existing one may go."""
+    target, temporary = _with_temporary(path)
+    old = temporary.with_suffix(".old")
+    try:
+        with _blaming(path):
+            temporary.mkdir()
+            _keep_mode(temporary, target.stat().st_mode if target.exists() else None)
+        yield temporary
+        with _blaming(path):
+            for file in temporary.rglob("*") if sync else ():
+                if file.is_file():
+                    _sync(file)
+            if target.exists():  # No portable call swaps two folders.
+                target.rename(old)
+            temporary.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def _with_temporary(path: str | os.PathLike[str]) -> tuple[Path, Path]:
+    target = Path(os.path.realpath(path))
+    # Not derived from the target's name, which may already be as long as a name can be.
+    return target, target.with_name(f".acontrario-{os.urandom(8).hex()}.tmp")
+
+
+def _keep_mode(path: Path, mode: int | None) -> None:
+    if mode is not None:
+        with contextlib.suppress(OSError):  # Some file systems have no modes.
+            path.chmod(stat.S_IMODE(mode))
+
+
+def _sync(path: Path) -> None:
+    with path.open("ab") as file:
+        os.fsync(file.fileno())

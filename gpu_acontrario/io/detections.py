@@ -1,4 +1,4 @@
-"""Write what an image detector found as CSV, JSON or SVG."""
+"""Write what an image detector found as CSV, JSON, GeoJSON or SVG."""
 
 import os
 from pathlib import Path
@@ -10,24 +10,32 @@ from numpy.typing import ArrayLike
 from gpu_acontrario.core.detections import Detections, on_host
 from gpu_acontrario.io import suffixes, svg, tables
 from gpu_acontrario.io.atomic import write_whole
+from gpu_acontrario.io.geojson import as_geojson
+from gpu_acontrario.io.georeference import Georeference
 
 _PLACES = {"endpoints": ("x1", "y1", "x2", "y2"), "boxes": ("x_min", "y_min", "x_max", "y_max")}
 
 
 def write_detections(
-    path: str | os.PathLike[str], found: Detections, *, image: ArrayLike | None = None
+    path: str | os.PathLike[str],
+    found: Detections,
+    *,
+    image: ArrayLike | None = None,
+    georeference: Georeference | None = None,
 ) -> None:
     """Write the result of any image detector to a file, whole or not at all.
 
     Parameters
     ----------
     path : path-like
-        Its extension, in any case, gives the format: .csv, .json or .svg. The tables hold each
-        detection's place, its measures and its log10_nfa, to nine significant digits.
+        Its extension, in any case, gives the format: .csv, .json, .geojson or .svg. The tables
+        hold each detection's place, its measures and its log10_nfa, to nine significant digits.
     found : Segments, Alignments, Squares or curves
         On the host or on a GPU.
     image : array, optional
         The image they were found in. An SVG shows it, faded, behind them; tables ignore it.
+    georeference : Georeference, optional
+        From `read_georeference`. GeoJSON needs it, and is in its map coordinates.
 
     Raises
     ------
@@ -37,26 +45,35 @@ def write_detections(
         If the file cannot be written.
     """
     suffix = Path(path).suffix.lower()
-    if suffix not in suffixes.RESULTS:
+    if suffix not in (*suffixes.RESULTS, suffixes.GEOJSON):
         raise ValueError(
-            f"Cannot write {os.fspath(path)!r}: the extension must be .csv, .json or .svg. "
-            "For a picture, call write_image(path, draw_detections(found, image))."
+            f"Cannot write {os.fspath(path)!r}: the extension must be .csv, .json or .svg, "
+            "or .geojson for a map. For a picture, "
+            "call write_image(path, draw_detections(found, image))."
         )
-    write_whole(path, encode_detections(found, suffix, image))
+    write_whole(path, encode_detections(found, suffix, image, georeference))
 
 
 def write_segments(
-    path: str | os.PathLike[str], segments: Detections, *, image: ArrayLike | None = None
+    path: str | os.PathLike[str],
+    segments: Detections,
+    *,
+    image: ArrayLike | None = None,
+    georeference: Georeference | None = None,
 ) -> None:
     """Write segments to a file, as `write_detections` does."""
-    write_detections(path, on_host(segments, "segments"), image=image)
+    write_detections(path, on_host(segments, "segments"), image=image, georeference=georeference)
 
 
-def encode_detections(found: Detections, suffix: str, image: Any = None) -> bytes:
-    """Give the content of a ".csv", ".json" or ".svg" file."""
+def encode_detections(
+    found: Detections, suffix: str, image: Any = None, georeference: Georeference | None = None
+) -> bytes:
+    """Give the content of a ".csv", ".json", ".geojson" or ".svg" file."""
     found = on_host(found)
     if suffix == ".svg":
         return svg.as_svg(svg.polylines(found.curves), found.image_shape, image).encode()
+    if suffix == suffixes.GEOJSON:
+        return as_geojson(found, _measures(found), georeference).encode()
     place = _place(found)
     columns = place | _measures(found)
     if suffix == ".csv":

@@ -1,11 +1,14 @@
 """What every format's reader hands back, and how it becomes the picture a viewer shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 MAX_PIXELS = 2**30
+
+type Window = tuple[slice, slice]  # rows and columns, within the image
 
 # Pixels converted at a time, so that floating-point copies stay in cache.
 _BAND_PIXELS = 2**16
@@ -22,6 +25,22 @@ class Raster:
     premultiplied: bool = False
     no_data: np.ndarray | None = None  # (h, w) bool
     white: int | None = None  # where it is below the dtype's maximum
+    paper: int | None = None  # behind transparent parts, if chosen from more than these samples
+
+
+class Stored(Protocol):
+    """An open page of a format that can be read in parts."""
+
+    shape: tuple[int, int]  # in stored order
+    n_pages: int
+    orientation: int
+
+    @property
+    def grain(self) -> tuple[int, int]:
+        """The size of the pieces that can only be decoded whole."""
+
+    def read(self, window: Window | None = None) -> Raster:
+        """Decode a window, or else everything."""
 
 
 def check_size(width: int, height: int) -> None:
@@ -38,6 +57,20 @@ def check_page(page: int, n_pages: int) -> None:
     """Refuse a page that the file does not have."""
     if page >= n_pages:
         raise ValueError(f"page must be below {n_pages}, its number of pages, got {page}")
+
+
+def find_no_data(colors: np.ndarray, marker: object) -> np.ndarray | None:
+    """Find pixels with a non-finite channel, or with every channel at the number `marker`."""
+    is_float = colors.dtype.kind == "f"
+    found = ~np.isfinite(colors).all(axis=2) if is_float else None
+    try:
+        value = float(str(marker).replace(",", "."))
+    except ValueError:
+        return found
+    # The marker is decimal text: it matches only once rounded to the samples' precision.
+    with np.errstate(over="ignore"):
+        tagged = (colors == (colors.dtype.type(value) if is_float else value)).all(axis=2)
+    return tagged if found is None else tagged | found
 
 
 def stretch_to_uint8(samples: np.ndarray, white: int) -> np.ndarray:
@@ -60,19 +93,25 @@ def render(raster: Raster, *, color: bool) -> np.ndarray:
     return np.ma.MaskedArray(image, _upright(no_data, raster.orientation))
 
 
-def _upright(array: np.ndarray, orientation: int) -> np.ndarray:
+def turned(array: Any, orientation: int) -> Any:
+    """View a NumPy or Dask array upright."""
     if orientation in (5, 6, 7, 8):
         array = array.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
         array = array[:, ::-1]
     if orientation in (3, 4, 7, 8):
         array = array[::-1]
+    return array
+
+
+def _upright(array: np.ndarray, orientation: int) -> np.ndarray:
+    array = turned(array, orientation)
     if orientation in (5, 6, 7, 8):
         # Copied whole, a transposed image misses the cache at every pixel.
-        turned = np.empty(array.shape, array.dtype)
+        copy = np.empty(array.shape, array.dtype)
         for start in range(0, array.shape[1], _TURN_COLUMNS):
-            turned[:, start : start + _TURN_COLUMNS] = array[:, start : start + _TURN_COLUMNS]
-        array = turned
+            copy[:, start : start + _TURN_COLUMNS] = array[:, start : start + _TURN_COLUMNS]
+        array = copy
     return np.require(array, array.dtype.newbyteorder("="), ["C", "W"])
 
 
@@ -81,7 +120,7 @@ def _flatten(raster: Raster, color: bool) -> np.ndarray:
     samples = raster.samples
     height, width, channels = samples.shape
     is_float = samples.dtype.kind == "f"
-    white = raster.white or (1 if is_float else np.iinfo(samples.dtype).max)
+    white = _white(raster)
     if channels in (2, 4) and samples[..., -1].min() >= white:
         channels -= 1
         samples = samples[..., :channels]
@@ -92,7 +131,7 @@ def _flatten(raster: Raster, color: bool) -> np.ndarray:
     out = np.empty((height, width, 3 if color and channels == 4 else 1), samples.dtype)
     # No-data values may be infinite or at the end of the range; they are masked later.
     with np.errstate(invalid="ignore", over="ignore"):
-        paper = _paper(raster, white) if has_alpha else 0
+        paper = choose_paper([raster]) if raster.paper is None else raster.paper
         for rows, band in _bands(samples):
             if has_alpha:
                 ink, alpha = _ink_and_alpha(band, white, raster.premultiplied)
@@ -103,13 +142,25 @@ def _flatten(raster: Raster, color: bool) -> np.ndarray:
     return out
 
 
-def _paper(raster: Raster, white: int) -> int:
+def _white(raster: Raster) -> int:
+    dtype = raster.samples.dtype
+    return raster.white or (1 if dtype.kind == "f" else np.iinfo(dtype).max)
+
+
+def choose_paper(parts: Iterable[Raster]) -> int:
     """Choose the background: white, or black if the picture would be blank on white."""
     darkest = most_opaque = 0.0
-    for _, band in _bands(raster.samples):
-        ink, alpha = _ink_and_alpha(band, white, raster.premultiplied)
-        darkest = max(darkest, float((alpha - _luma(ink) / white).max()))
-        most_opaque = max(most_opaque, float(alpha.max()))
+    for part in parts:
+        white = _white(part)
+        if part.samples.shape[2] not in (2, 4):
+            return white
+        for _, band in _bands(part.samples):
+            with np.errstate(invalid="ignore", over="ignore"):
+                ink, alpha = _ink_and_alpha(band, white, part.premultiplied)
+                darkest = max(darkest, float((alpha - _luma(ink) / white).max()))
+            most_opaque = max(most_opaque, float(alpha.max()))
+            if darkest >= 1 / 8:  # whatever follows
+                return white
     return 0 if darkest < most_opaque / 8 else white
 
 

@@ -13,13 +13,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from gpu_acontrario.io import formats, tiff
-from gpu_acontrario.io.raster import Raster, render
+from gpu_acontrario.io import formats, tiff, zarrs
+from gpu_acontrario.io.raster import Raster, Stored, check_size, render
+from gpu_acontrario.io.suffixes import is_zarr
 
 _READERS: dict[bytes, Callable[[BinaryIO, int, bool], Raster]] = {
     rb"\xff\xd8\xff": formats.read_jpeg,
     rb"\x89PNG\r\n\x1a\n": formats.read_png,
-    rb"II[*+]\0|MM\0[*+]": tiff.read_tiff,
+    tiff.SIGNATURE: tiff.read_tiff,
     rb"RIFF....WEBP": formats.read_webp,
     rb"P[1-6][\s#]": formats.read_netpbm,
     rb"BM.{13}\0\0\0": formats.read_bmp,
@@ -35,7 +36,7 @@ def read_image(
     Parameters
     ----------
     path : path-like
-        The format is told from the content, not from the extension.
+        The format is told from the content, not from the extension. A folder is read as Zarr.
     color : bool
         Return RGB instead of BT.601 grey.
     page : int, optional
@@ -57,30 +58,73 @@ def read_image(
     ValueError
         If it is not a whole image of at most 2^30 pixels, or lacks `page`.
     """
-    if page is not None and (not isinstance(page, int | np.integer) or page < 0):
-        raise ValueError(f"page must be an integer, 0 for the first page, got {page!r}.")
+    check_page_option(page)
     name = os.fspath(path)
-    with Path(name).open("rb") as file, _decoder_logs_off_stderr():
-        try:
+    if is_zarr(Path(name)):
+        with open_stored(name, page) as stored:
+            check_size(*stored.shape[::-1])
+            raster = stored.read()
+            image = render(raster, color=color)
+    else:
+        with Path(name).open("rb") as file, _decoding(name):
             source = file if file.seekable() else io.BytesIO(file.read())
             raster = _decode(source, int(page or 0), color)
             image = render(raster, color=color)
-        except MemoryError:
-            raise OSError(errno.ENOMEM, "Not enough memory to decode the image", name) from None
-        except ImportError:
-            raise
-        except Exception as error:  # Decoders meet damage with exceptions of every type.
-            cause = " ".join(str(error).split()).rstrip(".")
-            if not isinstance(error, ValueError):
-                cause = f"the file is damaged or of an unsupported kind ({cause})"
-            raise ValueError(f"Cannot read {name!r}: {cause}.") from error
-    if page is None and raster.n_pages > 1:
-        warnings.warn(
-            f"{name!r} has {raster.n_pages} pages; reading the first. "
-            f"Choose one with the page option (0 to {raster.n_pages - 1}).",
-            stacklevel=2,
-        )
+    warn_of_pages(name, page, raster.n_pages)
     return image
+
+
+def check_page_option(page: int | None) -> None:
+    if page is not None and (not isinstance(page, int | np.integer) or page < 0):
+        raise ValueError(f"page must be an integer, 0 for the first page, got {page!r}.")
+
+
+def warn_of_pages(name: str, page: int | None, n_pages: int) -> None:
+    if page is None and n_pages > 1:
+        warnings.warn(
+            f"{name!r} has {n_pages} pages; reading the first. "
+            f"Choose one with the page option (0 to {n_pages - 1}).",
+            stacklevel=3,
+        )
+
+
+def is_tiff(path: Path) -> bool:
+    """Tell a TIFF file by its content. A pipe is none: looking would consume it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.match(tiff.SIGNATURE, file.read(4)))
+
+
+@contextlib.contextmanager
+def open_stored(name: str, page: int | None) -> Iterator[Stored]:
+    """Open a TIFF or a Zarr array. Errors, in the caller's block too, come to name the file."""
+    if is_zarr(Path(name)):
+        with _decoding(name):
+            yield zarrs.Page(Path(name), int(page or 0))
+    else:
+        with (
+            Path(name).open("rb") as file,
+            _decoding(name),
+            tiff.open_page(file, int(page or 0)) as opened,
+        ):
+            yield opened
+
+
+@contextlib.contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        with _decoder_logs_off_stderr():
+            yield
+    except MemoryError:
+        raise OSError(errno.ENOMEM, "Not enough memory to decode the image", name) from None
+    except ImportError:
+        raise
+    except Exception as error:  # Decoders meet damage with exceptions of every type.
+        cause = " ".join(str(error).split()).rstrip(".")
+        if not isinstance(error, ValueError):
+            cause = f"the file is damaged or of an unsupported kind ({cause})"
+        raise ValueError(f"Cannot read {name!r}: {cause}.") from error
 
 
 def _decode(file: BinaryIO, page: int, color: bool) -> Raster:

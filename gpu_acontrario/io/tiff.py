@@ -1,17 +1,29 @@
 """The TIFF reader: pages, photometric interpretations and GeoTIFF no-data."""
 
+import contextlib
+import itertools
 import math
 import struct
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from gpu_acontrario.io.containers import TRUNCATED
-from gpu_acontrario.io.raster import MAX_PIXELS, Raster, check_page, check_size, stretch_to_uint8
+from gpu_acontrario.io.raster import (
+    MAX_PIXELS,
+    Raster,
+    Window,
+    check_page,
+    check_size,
+    find_no_data,
+    stretch_to_uint8,
+)
 
 if TYPE_CHECKING:
-    from tifffile import TiffPage
+    from tifffile import TiffFile, TiffPage
 
+SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 _ORIENTATION_TAG, _GDAL_NODATA_TAG = 274, 42113
 _OVERVIEW, _MASK = 1, 4  # bits of NewSubfileType
 _PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA = 1, 2  # values of ExtraSamples
@@ -19,10 +31,25 @@ _COLOR_CHANNELS = {"MINISBLACK": 1, "MINISWHITE": 1, "PALETTE": 1, "RGB": 3, "SE
 
 
 def read_tiff(file: BinaryIO, page: int, color: bool) -> Raster:
-    """Decode one page of a TIFF or BigTIFF. Overviews and masks are not pages."""
+    """Decode one page of a TIFF or BigTIFF."""
+    with open_page(file, page) as opened:
+        check_size(*opened.shape[::-1])
+        return opened.read()
+
+
+@contextlib.contextmanager
+def open_page(file: BinaryIO, page: int) -> Iterator["Page"]:
+    """Read the header of one page. Overviews and masks are not pages."""
     import tifffile
 
     with tifffile.TiffFile(file, name="image.tif") as tiff:
+        yield Page(tiff, page)
+
+
+class Page:
+    """A checked page of an open file, which is a `raster.Stored`."""
+
+    def __init__(self, tiff: "TiffFile", page: int) -> None:
         directories = [tiff.pages[i].aspage() for i in range(len(tiff.pages))]
         if not directories or any(map(_points_past_the_end, directories)):
             raise ValueError(TRUNCATED)
@@ -30,27 +57,40 @@ def read_tiff(file: BinaryIO, page: int, color: bool) -> Raster:
         starts = [i for i, kind in enumerate(kinds) if not kind] or [0]
         check_page(page, len(starts))
         start, stop = [*starts, len(kinds)][page : page + 2]
-        directory = directories[start]
+        self.directory = directory = directories[start]
+        self.shape = directory.imagelength, directory.imagewidth
+        self.n_pages = len(starts)
+        self.orientation = directory.tags.valueof(_ORIENTATION_TAG, 1)
+        self._masks = [
+            directories[i]
+            for i in range(start + 1, stop)
+            if kinds[i] == _MASK and directories[i].shaped[2:4] == self.shape
+        ]
+
+    @property
+    def grain(self) -> tuple[int, int]:
+        return (1, 1) if _is_raw(self.directory) else _piece_shape(self.directory)
+
+    def read(self, window: Window | None = None) -> Raster:
+        directory = self.directory
         model = _color_model(directory)
-        samples = _decode(directory)
+        samples = _decode(directory, window)
 
         n_colors = _COLOR_CHANNELS[model]
         if samples.shape[2] < n_colors:
             raise ValueError(f"it is marked {model} but has {samples.shape[2]} channel(s)")
-        no_data = _no_data(directory, samples[..., :n_colors])
-        for i in range(start + 1, stop):
-            if kinds[i] == _MASK and directories[i].shaped[2:4] == samples.shape[:2]:
-                hidden = _decode(directories[i])[..., 0] == 0
-                no_data = hidden if no_data is None else hidden | no_data
+        no_data = find_no_data(samples[..., :n_colors], directory.tags.valueof(_GDAL_NODATA_TAG))
+        for mask in self._masks:
+            hidden = _decode(mask, window)[..., 0] == 0
+            no_data = hidden if no_data is None else hidden | no_data
 
         # Some writers store RGBA without declaring the fourth channel.
         extras = directory.extrasamples or (_STRAIGHT_ALPHA,) * (model == "RGB")
         alpha_kind = extras[0] if extras else None
         has_alpha = alpha_kind in (_PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA)
         samples, white = _grey_or_rgb(directory, model, samples[..., : n_colors + has_alpha])
-        orientation = directory.tags.valueof(_ORIENTATION_TAG, 1)
-    premultiplied = alpha_kind == _PREMULTIPLIED_ALPHA
-    return Raster(samples, orientation, len(starts), premultiplied, no_data, white)
+        premultiplied = alpha_kind == _PREMULTIPLIED_ALPHA
+        return Raster(samples, self.orientation, self.n_pages, premultiplied, no_data, white)
 
 
 def _points_past_the_end(directory: "TiffPage") -> bool:
@@ -79,10 +119,10 @@ def _color_model(directory: "TiffPage") -> str:
     return model
 
 
-def _decode(directory: "TiffPage") -> np.ndarray:
+def _decode(directory: "TiffPage", window: Window | None) -> np.ndarray:
     """Return the stored samples, of shape (h, w, c)."""
-    check_size(directory.imagewidth, directory.imagelength)
-    if max(directory.size, math.prod(directory.chunks)) > 4 * MAX_PIXELS:
+    piece = 0 if window and _is_raw(directory) else math.prod(directory.chunks)
+    if max(0 if window else directory.size, piece) > 4 * MAX_PIXELS:
         raise ValueError("its header gives channels or tiles over the size limit of 2^32 samples")
     if directory.imagedepth > 1:
         raise ValueError("it is a volume; save its slices as pages")
@@ -92,22 +132,57 @@ def _decode(directory: "TiffPage") -> np.ndarray:
     ends = [a + n for a, n in zip(directory.dataoffsets, directory.databytecounts, strict=False)]
     if len(ends) < math.prod(directory.chunked) or max(ends) > directory.parent.filehandle.size:
         raise ValueError(TRUNCATED)
-    planes = directory.asarray().reshape(directory.shaped)[:, 0]
+    if window is None:
+        planes = directory.asarray().reshape(directory.shaped)[:, 0]
+    else:
+        planes = (_read_raw if _is_raw(directory) else _decode_pieces)(directory, window)
     return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
 
 
-def _no_data(directory: "TiffPage", colors: np.ndarray) -> np.ndarray | None:
-    """Find pixels with a non-finite channel, or with every channel at the no-data value."""
-    is_float = colors.dtype.kind == "f"
-    found = ~np.isfinite(colors).all(axis=2) if is_float else None
-    try:
-        value = float(str(directory.tags.valueof(_GDAL_NODATA_TAG)).replace(",", "."))
-    except ValueError:
-        return found
-    # The tag is decimal text: it matches only once rounded to the samples' precision.
-    with np.errstate(over="ignore"):
-        tagged = (colors == (colors.dtype.type(value) if is_float else value)).all(axis=2)
-    return tagged if found is None else tagged | found
+def _is_raw(directory: "TiffPage") -> bool:
+    return directory.is_final and not directory.is_tiled
+
+
+def _piece_shape(directory: "TiffPage") -> tuple[int, int]:
+    """The size of a tile, or of a strip."""
+    if directory.is_tiled:
+        return directory.tilelength, directory.tilewidth
+    return directory.rowsperstrip, directory.imagewidth
+
+
+def _read_raw(directory: "TiffPage", window: Window) -> np.ndarray:
+    """Copy a window of samples that lie in the file as they would in memory."""
+    dtype = np.dtype(directory.dtype).newbyteorder(directory.parent.byteorder)
+    file, offset = directory.parent.filehandle, directory.dataoffsets[0]
+    if offset + directory.nbytes > file.size:
+        raise ValueError(TRUNCATED)
+    mapped = file.memmap_array(dtype, directory.shaped, offset)
+    return np.array(mapped[:, 0, *window], directory.dtype)
+
+
+def _decode_pieces(directory: "TiffPage", window: Window) -> np.ndarray:
+    """Decode only the tiles or strips that meet a window."""
+    n_planes, _, *shape, depth = directory.shaped
+    (rows, columns), sides = window, _piece_shape(directory)
+    counts = [-(-size // side) for size, side in zip(shape, sides, strict=True)]
+    met = [range(s.start // n, -(-s.stop // n)) for s, n in zip(window, sides, strict=True)]
+    size = rows.stop - rows.start, columns.stop - columns.start
+    out = np.full((n_planes, *size, depth), directory.fillvalue, directory.dtype)
+    file = directory.parent.filehandle
+    for plane, row, column in itertools.product(range(n_planes), *met):
+        index = (plane * counts[0] + row) * counts[1] + column
+        if not (directory.dataoffsets[index] and directory.databytecounts[index]):
+            continue  # a sparse file
+        file.seek(directory.dataoffsets[index])
+        data = file.read(directory.databytecounts[index])
+        piece = directory.decode(
+            data, index, jpegtables=directory.jpegtables, jpegheader=directory.jpegheader
+        )[0]
+        assert piece is not None
+        y, x = row * sides[0] - rows.start, column * sides[1] - columns.start
+        target = out[plane, max(y, 0) : y + sides[0], max(x, 0) : x + sides[1]]
+        target[:] = piece[0, max(-y, 0) : size[0] - y, max(-x, 0) : size[1] - x]
+    return out
 
 
 def _grey_or_rgb(

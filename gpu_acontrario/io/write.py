@@ -1,7 +1,10 @@
 """Write an array as an image file."""
 
+import contextlib
 import io
+import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpu_acontrario.io import stores
 from gpu_acontrario.io.atomic import write_whole
+from gpu_acontrario.io.georeference import Georeference, tiff_tags
+from gpu_acontrario.io.raster import MAX_PIXELS
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,8 @@ class _Format:
 
 _JPEG = _Format("JPEG", (8,), (1, 3), 65500)
 _TIFF = _Format("TIFF", (8, 16, 32))
+_ZARR = _Format("Zarr", (8, 16, 32))
+_IN_BLOCKS = _TIFF, _ZARR  # these also hold any type of sample
 _FORMATS = {
     ".png": _Format("PNG", (8, 16), max_side=1_000_000),  # libpng's limit
     ".jpg": _JPEG,
@@ -32,6 +40,7 @@ _FORMATS = {
     ".bmp": _Format("BMP", (8,)),
     ".pgm": _Format("PGM", (8, 16), (1,)),
     ".ppm": _Format("PPM", (8, 16), (1, 3)),
+    ".zarr": _ZARR,
 }
 
 # Round-off past 0 or 1 that is clipped rather than refused.
@@ -39,7 +48,11 @@ _RANGE_SLACK = 1e-5
 
 
 def write_image(
-    path: str | os.PathLike[str], image: ArrayLike, *, depth: int | None = None
+    path: str | os.PathLike[str],
+    image: ArrayLike,
+    *,
+    depth: int | None = None,
+    georeference: Georeference | None = None,
 ) -> None:
     """Write an image file, whole or not at all.
 
@@ -47,14 +60,17 @@ def write_image(
     ----------
     path : path-like
         Its extension, in any case, gives the format: .png, .jpg, .jpeg, .tif,
-        .tiff, .webp, .bmp, .pgm or .ppm. Only JPEG is lossy.
+        .tiff, .webp, .bmp, .pgm, .ppm or .zarr. Only JPEG is lossy.
     image : array of shape (h, w), (h, w, 1), (h, w, 3) or (h, w, 4)
         Grey, RGB or RGBA, on the host or on a GPU. White is 255 in uint8,
         65535 in uint16 and 1 in floats and booleans; other integers are stored
         unscaled. Masked pixels become NaN, which needs a float TIFF.
+        A Dask array goes to a tiled TIFF or to Zarr chunk by chunk, from the workers.
     depth : {8, 16, 32}, optional
         Bits a sample; 32 is floating point. By default integers keep their
-        depth, and floats become 8-bit except in TIFF, which takes float32.
+        depth, and floats become 8-bit except in TIFF and Zarr, which take float32.
+    georeference : Georeference, optional
+        From `read_georeference`. A TIFF keeps it; other formats have no place for it.
 
     Raises
     ------
@@ -63,8 +79,89 @@ def write_image(
     OSError
         If the file cannot be written.
     """
-    check_image_path(path, depth)
-    write_whole(path, encode_image(image, Path(path).suffix, depth))
+    write_images([Path(path)], image, depth, georeference)
+
+
+def write_images(
+    paths: Sequence[Path], image: Any, depth: int | None, georeference: Georeference | None
+) -> None:
+    """Write one image to several files. A Dask array is computed once for all TIFFs and Zarrs."""
+    for path in paths:
+        check_image_path(path, depth)
+    forms = {path: _format(path.suffix, depth) for path in paths}
+    in_blocks = [
+        p for p, form in forms.items() if form in (_IN_BLOCKS if is_lazy(image) else [_ZARR])
+    ]
+    contents = {
+        path: encode_image(image, path.suffix, depth, georeference)
+        for path in paths
+        if path not in in_blocks
+    }
+    if in_blocks:
+        _write_blocks(in_blocks, image, depth, georeference)
+    for path, content in contents.items():
+        write_whole(path, content)
+
+
+def is_lazy(image: object) -> bool:
+    return hasattr(image, "__dask_graph__")
+
+
+def _write_blocks(
+    paths: list[Path], image: Any, depth: int | None, georeference: Georeference | None
+) -> None:
+    if is_lazy(image):
+        _check_array(image, _TIFF)
+        unit = stores.unit_for(image.chunksize)
+    else:
+        image = _checked_array(image, _TIFF)
+        unit = stores.unit_for(image.shape)
+    dtype = _at_depth(np.zeros(1, image.dtype.newbyteorder("=")), _TIFF, depth).dtype
+    layout = stores.Layout((*image.shape, 1)[:3], dtype, unit)
+    with contextlib.ExitStack() as stack:
+        opened = [
+            stack.enter_context(stores.new_zarr(path, layout))
+            if _format(path.suffix, depth) is _ZARR
+            else stack.enter_context(
+                stores.new_tiff(path, layout, tiff_tags(georeference, image.shape))
+            )
+            for path in paths
+        ]
+        if not is_lazy(image):
+            _put(image, opened, depth)
+            return
+        sides = (-(-side // n) * n for side, n in zip(image.chunksize, unit, strict=False))
+        image = image.rechunk((*sides, -1)[: image.ndim])
+        done = image.map_blocks(
+            _put, opened, depth, chunks=(1,) * image.ndim, meta=np.empty((0,) * image.ndim, bool)
+        )
+        done.compute()
+
+
+def _put(block: Any, opened: list[Any], depth: int | None, block_info: Any = None) -> np.ndarray:
+    (top, _), (left, _), *_ = block_info[0]["array-location"] if block_info else [(0, 0)] * 2
+    samples = _at_depth(_checked_array(block, _TIFF), _TIFF, depth)
+    for store in opened:
+        store.put(top, left, samples)
+    return np.ones((1,) * block.ndim, bool)
+
+
+def _gathered(image: Any, form: _Format, depth: int | None) -> Any:
+    """Compute a Dask array for a format that is encoded whole."""
+    _check_array(image, form)
+    if math.prod(image.shape[:2]) > MAX_PIXELS:
+        raise ValueError(
+            f"{form.name} is encoded in memory, up to 2^30 pixels, got shape {image.shape}. "
+            "Write TIFF or Zarr."
+        )
+    if image.dtype.kind == "f" and form is not _TIFF:  # the workers shrink it first
+        meta = np.empty((0,) * image.ndim, f"uint{depth or 8}")
+        image = image.map_blocks(_quantised, form, depth, meta=meta)
+    return image.compute()
+
+
+def _quantised(block: Any, form: _Format, depth: int | None) -> np.ndarray:
+    return _at_depth(_on_host(block), form, depth)
 
 
 def check_image_path(path: str | os.PathLike[str], depth: int | None = None) -> None:
@@ -88,12 +185,17 @@ def check_image_path(path: str | os.PathLike[str], depth: int | None = None) -> 
         raise ValueError(f"Cannot write {os.fspath(path)!r}: {error}") from None
 
 
-def encode_image(image: ArrayLike, suffix: str, depth: int | None = None) -> bytes:
+def encode_image(
+    image: ArrayLike,
+    suffix: str,
+    depth: int | None = None,
+    georeference: Georeference | None = None,
+) -> bytes:
     """Encode an image in memory.
 
     Parameters
     ----------
-    image, depth
+    image, depth, georeference
         As in `write_image`.
     suffix : str
         The format's extension, such as ".png"; the dot is optional.
@@ -105,8 +207,14 @@ def encode_image(image: ArrayLike, suffix: str, depth: int | None = None) -> byt
     """
     suffix = "." + suffix.lower().removeprefix(".")
     form = _format(suffix, depth)
+    if form is _ZARR:
+        raise ValueError("Zarr is a folder, not bytes. Write it with write_image.")
+    if is_lazy(image):
+        image = _gathered(image, form, depth)
     samples = _at_depth(_checked_array(image, form), form, depth)
-    return _encode_tiff(samples) if form is _TIFF else _encode_with_opencv(samples, suffix)
+    if form is _TIFF:
+        return _encode_tiff(samples, tiff_tags(georeference, samples.shape))
+    return _encode_with_opencv(samples, suffix)
 
 
 def _format(suffix: str, depth: int | None) -> _Format:
@@ -122,6 +230,12 @@ def _format(suffix: str, depth: int | None) -> _Format:
 
 def _checked_array(image: Any, form: _Format) -> np.ndarray:
     """Return `image` on the host with shape (h, w, c), keeping any mask."""
+    array = _on_host(image)
+    _check_array(array, form)
+    return array[..., None] if array.ndim == 2 else array
+
+
+def _on_host(image: Any) -> np.ndarray:
     if hasattr(image, "__cuda_array_interface__"):
         if not hasattr(image, "get"):
             raise ValueError(
@@ -130,24 +244,26 @@ def _checked_array(image: Any, form: _Format) -> np.ndarray:
             )
         image = image.get()
     array = image if np.ma.isMaskedArray(image) else np.asarray(image)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _check_array(array: Any, form: _Format) -> None:
     shape = array.shape
-    if array.ndim == 2:
-        array = array[..., None]
-    if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.size == 0:
+    channels = shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or channels not in (1, 3, 4) or array.size == 0:
         raise ValueError(
             f"image must have shape (h, w) or (h, w, 1, 3 or 4) and not be empty, got {shape}."
         )
     if array.dtype.kind not in "buif":
         raise ValueError(f"image must hold real numbers, got dtype {array.dtype}.")
-    if array.shape[2] not in form.channels:
-        lost = "alpha" if array.shape[2] == 4 else "colour"
+    if channels not in form.channels:
+        lost = "alpha" if channels == 4 else "colour"
         raise ValueError(f"{form.name} cannot hold {lost}, got shape {shape}. Write PNG or TIFF.")
     if max(array.shape[:2]) > form.max_side:
         raise ValueError(
             f"{form.name} holds at most {form.max_side} pixels a side, got shape {shape}. "
             "Write TIFF."
         )
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _at_depth(array: np.ndarray, form: _Format, depth: int | None) -> np.ndarray:
@@ -210,19 +326,13 @@ def _as_unsigned(array: np.ndarray, depth: int, white: int | None) -> np.ndarray
     return np.rint(np.clip(scaled, 0, top, out=scaled), out=scaled).astype(dtype)
 
 
-def _encode_tiff(samples: np.ndarray) -> bytes:
+def _encode_tiff(samples: np.ndarray, tags: list[Any]) -> bytes:
     import tifffile
 
     channels = samples.shape[2]
     buffer = io.BytesIO()
-    tifffile.imwrite(
-        buffer,
-        samples[..., 0] if channels == 1 else samples,
-        photometric="minisblack" if channels == 1 else "rgb",
-        planarconfig=None if channels == 1 else "contig",
-        extrasamples=["unassalpha"] if channels == 4 else None,
-        metadata=None,
-    )
+    samples = samples[..., 0] if channels == 1 else samples
+    tifffile.imwrite(buffer, samples, extratags=tags, **stores.tiff_options(channels))
     return buffer.getvalue()
 
 

@@ -1,0 +1,80 @@
+"""Zarr folders as images: which array is the picture, and what its axes mean."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_acontrario.io.extras import dask_extra
+from gpu_acontrario.io.raster import Raster, Window, check_page, find_no_data
+
+_CHANNEL_AXES = "c", "band", "bands", "channel", "channels", "rgb"
+
+
+class Page:
+    """One image of a Zarr array, which is a `raster.Stored`."""
+
+    orientation = 1
+
+    def __init__(self, path: Path, page: int) -> None:
+        self._array, names = _find_array(path)
+        shape, dtype = self._array.shape, self._array.dtype
+        if len(shape) < 2 or 0 in shape or dtype.kind not in "buif":
+            raise ValueError(f"it is no image: it holds {dtype} in shape {shape}")
+        self._channels = _channel_axis(shape, names)
+        *self._stack, y, x = (axis for axis in range(len(shape)) if axis != self._channels)
+        self._axes, self.shape = (y, x), (shape[y], shape[x])
+        self.grain = self._array.chunks[y], self._array.chunks[x]
+        stacked = [shape[axis] for axis in self._stack]
+        self.n_pages = math.prod(stacked)
+        check_page(page, self.n_pages)
+        self._page = np.unravel_index(page, stacked)
+
+    def read(self, window: Window | None = None) -> Raster:
+        index: dict[int, Any] = dict(zip(self._stack, map(int, self._page), strict=True))
+        index |= dict(zip(self._axes, window or (), strict=False))
+        samples = self._array[tuple(index.get(a, slice(None)) for a in range(self._array.ndim))]
+        if self._channels is None:
+            samples = samples[..., None]
+        elif self._channels < self._axes[0]:  # bands: a fourth is more often infrared than alpha
+            samples = np.moveaxis(samples[:3], 0, 2)
+        if samples.dtype.kind == "b":
+            samples = samples * np.uint8(255)
+        attributes = self._array.attrs
+        marker = attributes.get("nodata", attributes.get("_FillValue"))
+        no_data = find_no_data(samples[..., : 3 if samples.shape[2] > 2 else 1], marker)
+        return Raster(samples, n_pages=self.n_pages, no_data=no_data)
+
+
+def _find_array(path: Path) -> tuple[Any, list[str]]:
+    """Give the array, or the finest or only one of a group, and its axes' names if it has any."""
+    zarr = dask_extra("zarr", "Zarr")
+    try:
+        node = zarr.open(path, mode="r")
+    except FileNotFoundError:
+        raise ValueError("the folder holds no Zarr array") from None
+    names = None
+    if isinstance(node, zarr.Group):
+        pyramids = node.attrs.get("ome", node.attrs).get("multiscales")
+        if isinstance(pyramids, list) and "datasets" in pyramids[0]:  # OME-Zarr
+            axes = pyramids[0].get("axes", "tczyx")
+            names = [axis["name"] if isinstance(axis, dict) else axis for axis in axes]
+            node = node[pyramids[0]["datasets"][0]["path"]]
+        else:
+            images = sorted(name for name, array in node.arrays() if array.ndim >= 2)
+            if len(images) != 1:
+                choice = f"; name one, as in {str(path / images[0])!r}" if images else ""
+                raise ValueError(f"it is a Zarr group of {len(images)} images{choice}")
+            node = node[images[0]]
+    own = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
+    return node, [str(name).lower() for name in names or own or ()]
+
+
+def _channel_axis(shape: tuple[int, ...], names: list[str]) -> int | None:
+    if len(shape) > 2 and shape[-1] <= 4:
+        return len(shape) - 1
+    for axis, size in enumerate(shape[:-2]):
+        if size in (3, 4) and (names[axis] in _CHANNEL_AXES if names else axis == len(shape) - 3):
+            return axis
+    return None
