@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import numbers
+import operator
 import os
 import warnings
 from collections.abc import Callable
@@ -139,9 +140,13 @@ _warned: list[str] = []
 
 
 def move[T](value: T, backend: Backend) -> T:
-    """Bring an array, or all the arrays of a result, to a backend."""
+    """Bring an array, or all the arrays of a result or a tuple, to a backend."""
     if isinstance(value, np.ndarray) or on_gpu(value):
         return backend.asarray(value)
+    if isinstance(value, tuple):
+        members = [move(member, backend) for member in value]
+        if any(map(operator.is_not, members, value)):
+            return getattr(value, "_make", tuple)(members)
     if dataclasses.is_dataclass(value):
         result: Any = value
         moved = {name: move(member, backend) for name, member in vars(value).items()}

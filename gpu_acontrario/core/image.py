@@ -12,6 +12,7 @@ from gpu_acontrario.backend.devices import adopt, home
 from gpu_acontrario.backend.kernels import Array, f32, helper, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.levels import Levels, given_levels, guess_levels
+from gpu_acontrario.core.seam import dask_array
 
 MAX_PIXELS = 2**30  # a pixel's position, with margins, must fit 31 bits
 _BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
@@ -19,10 +20,24 @@ _BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
 
 def as_array(value: Any, name: str) -> Array:
     """View real numbers as a NumPy or CuPy array of a type that kernels read."""
-    return _native(_view(value, name))
+    return _native(view_of(_loaded(value, name), name))
 
 
-def _view(value: Any, name: str) -> Array:
+def _loaded(value: Any, name: str) -> Any:
+    """Compute a Dask array, unless it is too large. NumPy would do so too, but drop its mask."""
+    array = dask_array(value)
+    if array is None:
+        return value
+    if math.prod(array.shape[:2]) > MAX_PIXELS or array.size > 4 * MAX_PIXELS:
+        raise ValueError(
+            f"{name} has shape {array.shape}, over the limit of 2**30 pixels. This function "
+            "takes a Dask array into memory whole: pass a slice of it."
+        )
+    return array.compute()
+
+
+def view_of(value: Any, name: str) -> Array:
+    """View real numbers as a NumPy or CuPy array, of whatever type."""
     if isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be an array, got a path. Read it with read_image(path).")
     if hasattr(value, "detach"):  # a tensor
@@ -47,7 +62,8 @@ def check_size(name: str, height: int, width: int) -> None:
         raise ValueError(f"{name} has no pixels: its shape is {(height, width)}.")
     if height * width > MAX_PIXELS:
         raise ValueError(
-            f"{name} has {height} x {width} pixels, over the limit of 2**30. Process it in chunks."
+            f"{name} has {height} x {width} pixels, over the limit of 2**30. "
+            "Process it in chunks, as a Dask array."
         )
 
 
@@ -99,26 +115,36 @@ class Image:
 
 def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:
     """Check an image, its mask and its range, without touching the pixels."""
-    pixels = _view(image, "image")
+    image, mask = _loaded(image, "image"), _loaded(mask, "mask")
+    pixels, usable = view_image(image, mask)
+    return Image(pixels, usable, None if value_range is None else given_levels(value_range))
+
+
+def view_image(image: Any, mask: Any, ink: bool | None = None) -> tuple[Array, Array | None]:
+    """Give `Image.pixels` and `Image.usable`. `ink` says if the picture is in the alpha channel."""
+    pixels = view_of(image, "image")
     usable = None
     if np.ma.is_masked(image):
-        usable = ~_channels_last(image.mask).any(axis=2)
-    check_size("image", *_channels_last(pixels).shape[:2])
-    pixels = _ink(pixels) if _is_in_alpha(pixels) else _channels_last(pixels)
+        usable = ~channels_last(image.mask).any(axis=2)
+    check_size("image", *channels_last(pixels).shape[:2])
+    ink = _is_in_alpha(pixels) if ink is None else ink
+    pixels = _ink(pixels) if ink else channels_last(pixels)
     if mask is not None:
         mask = home(pixels).asarray(
             as_array(mask.filled(0) if np.ma.is_masked(mask) else mask, "mask")
         )
-        if mask.shape != pixels.shape[:2]:
-            raise ValueError(f"mask must have shape {pixels.shape[:2]}, got {mask.shape}.")
+        check_mask(mask, pixels.shape[:2])
         allowed = abs(mask) > 0 if mask.dtype.kind == "f" else mask != 0  # not NaN
         usable = allowed if usable is None else allowed & usable
-    return Image(
-        _native(pixels), usable, None if value_range is None else given_levels(value_range)
-    )
+    return _native(pixels), usable
 
 
-def _channels_last(array: Array) -> Array:
+def check_mask(mask: Array, shape: tuple[int, int]) -> None:
+    if mask.shape != shape:
+        raise ValueError(f"mask must have shape {shape}, got {mask.shape}.")
+
+
+def channels_last(array: Array) -> Array:
     if array.ndim == 2:
         return array[:, :, None]
     if array.ndim == 3 and 1 <= array.shape[2] <= 4:

@@ -1,6 +1,8 @@
 """How the values of an image map to the grey levels 0..255 that the detectors assume."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,15 +44,27 @@ def guess_levels(
 
     With `viewing`, a picture that is merely dim or faint in a usual range keeps its tones.
     """
-    pairs = _sample(backend, pixels, usable)
+    outliers = functools.partial(_outliers, pixels, usable)
+    return choose_levels(_sample(backend, pixels, usable), pixels.dtype, outliers, viewing)
+
+
+def choose_levels(
+    pairs: np.ndarray,
+    dtype: np.dtype,
+    outliers: Callable[[float, float], np.ndarray],
+    viewing: bool,
+) -> Levels:
+    """Decide from `finite_pairs` and, if need be, from a sample of the values outside a range."""
     low, high = _percentiles(_without_fills(np.sort(pairs[0])))
     within = pairs[:, ((pairs >= low) & (pairs <= high)).all(axis=0)]
     if high - low <= _NOISE_SPAN * abs(np.diff(within, axis=0)).sum() / max(within.shape[1], 1):
-        low, high = _with_sparse_content(backend, pixels, usable, low, high)
-    full = _full_scale(pairs, low, high) or (viewing and _usual_scale(pixels.dtype, low, high))
+        low, high = _with_sparse_content(
+            outliers(low - (high - low), high + (high - low)), low, high
+        )
+    full = _full_scale(pairs, low, high) or (viewing and _usual_scale(dtype, low, high))
     if full:
         return Levels(0.0, 255 / full)
-    rounding = float(np.finfo(pixels.dtype).eps) * abs(low) if pixels.dtype.kind == "f" else 0.0
+    rounding = float(np.finfo(dtype).eps) * abs(low) if dtype.kind == "f" else 0.0
     return Levels(low, 255 / max(high - low, 255 * rounding, 1e-300) if high > low else 1.0)
 
 
@@ -80,16 +94,25 @@ def _usual_scale(dtype: np.dtype, low: float, high: float) -> int | None:
     return None
 
 
-def _sample(backend: Backend, pixels: Array, usable: Array | None) -> np.ndarray:
-    """Values and their neighbours', in two rows, with no period that a pattern could share."""
-    height, width = pixels.shape[:2]
+def sample_places(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, and two neighbouring columns in each, with no period that a pattern could share."""
+    height, width = shape
     count = min(_SAMPLE_SIZE, height * width)
     starts = np.arange(count + 1) * (height * width) // count
     jitter = np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * np.diff(starts)
     y, x = np.divmod(starts[:-1] + jitter.astype(np.intp), width)
-    y, x = backend.asarray(y), backend.asarray(np.array([x, np.minimum(x + 1, width - 1)]))
+    return y, np.array([x, np.minimum(x + 1, width - 1)])
+
+
+def _sample(backend: Backend, pixels: Array, usable: Array | None) -> np.ndarray:
+    y, x = map(backend.asarray, sample_places(pixels.shape[:2]))
     pairs = pixels[y, x] if usable is None else pixels[y, x][:, usable[y, x].all(axis=0)]
-    pairs = cpu().asarray(pairs).astype(np.float64).reshape(2, -1)
+    return finite_pairs(cpu().asarray(pairs))
+
+
+def finite_pairs(pairs: np.ndarray) -> np.ndarray:
+    """Put the values at `sample_places` in one row and their neighbours' in another."""
+    pairs = pairs.astype(np.float64).reshape(2, -1)
     return pairs[:, (abs(pairs) < _LARGEST).all(axis=0)]
 
 
@@ -115,14 +138,23 @@ def _percentiles(values: np.ndarray) -> tuple[float, float]:
     return (float(values[trim]), float(values[-1 - trim])) if len(values) else (0.0, 0.0)
 
 
-def _with_sparse_content(
-    backend: Backend, pixels: Array, usable: Array | None, low: float, high: float
-) -> tuple[float, float]:
+def outside(pixels: Array, usable: Array | None, low: float, high: float) -> Array:
+    far = (pixels < np.float64(low)) | (pixels > np.float64(high))
+    return far if usable is None else far & usable[:, :, None]
+
+
+def stride(count: int) -> int:
+    """The step that takes a sample from this many values."""
+    return count // _SAMPLE_SIZE + 1
+
+
+def _outliers(pixels: Array, usable: Array | None, low: float, high: float) -> np.ndarray:
+    values = pixels[outside(pixels, usable, low, high)]
+    return cpu().asarray(values[:: stride(len(values))]).astype(np.float64)
+
+
+def _with_sparse_content(values: np.ndarray, low: float, high: float) -> tuple[float, float]:
     """Widen the range of a flat or noisy background to the bulk of what stands out from it."""
-    margin = high - low
-    far = (pixels < np.float64(low - margin)) | (pixels > np.float64(high + margin))
-    values = pixels[far if usable is None else far & usable[:, :, None]]
-    values = cpu().asarray(values[:: len(values) // _SAMPLE_SIZE + 1]).astype(np.float64)
     values = values[abs(values) < _LARGEST]
     if not len(values):
         return low, high
