@@ -147,6 +147,9 @@ class Detector:
 
     epsilon: Annotated[float, _detector("Bound on the mean number of segments in noise.")] = 1.0
     min_length: Annotated[float, _detector("Leave out shorter segments, in pixels.")] = 0.0
+    multiscale: Annotated[
+        bool, _detector("Find soft edges too, and long ones whole.", "--multiscale")
+    ] = False
     scale: Annotated[float, _detector("Work at this size, from 0.01 to 4.")] = 0.8
     sigma_scale: Annotated[float, _detector("Blur of that resampling, in its pixels.")] = 0.6
     quantization: Annotated[float, _detector("Error of a gradient, in grey levels.")] = 2.0

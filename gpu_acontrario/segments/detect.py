@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import compute, move
-from gpu_acontrario.backend.kernels import Array, kernel
+from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.field import (
@@ -18,20 +18,17 @@ from gpu_acontrario.core.field import (
     OrientationField,
     check_tolerance,
     field_options,
-    measure_field,
 )
 from gpu_acontrario.core.image import MAX_PIXELS, as_image
 from gpu_acontrario.core.progress import progress_log
-from gpu_acontrario.segments import validation
-from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.contrast import measure_contrasts
-from gpu_acontrario.segments.ownership import count_owned
-from gpu_acontrario.segments.proposal import GrowthOptions, propose_rectangles
-from gpu_acontrario.segments.rectangle import write_endpoints
+from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.segments.level import FieldLevel, ImageLevel, Level, Search
+from gpu_acontrario.segments.multiscale.pyramid import detect_on_pyramid
+from gpu_acontrario.segments.proposal import GrowthOptions
 from gpu_acontrario.segments.result import Segments
+from gpu_acontrario.segments.validation import log10_n_tests
 
 TILE = 62
-_CONTRAST_SAMPLES = 5
 
 
 def detect_segments(
@@ -40,6 +37,7 @@ def detect_segments(
     epsilon: float = 1.0,
     mask: ArrayLike | None = None,
     min_length: float = 0.0,
+    multiscale: bool = False,
     value_range: tuple[float, float] | None = None,
     scale: float = 0.8,
     sigma_scale: float = 0.6,
@@ -65,6 +63,9 @@ def detect_segments(
         True or non-zero where the image may be used. The rest is no-data.
     min_length : float
         Leave out shorter segments, in pixels.
+    multiscale : bool
+        Also look at the image halved, again and again, and join the pieces of each edge. This
+        finds soft and faint edges, and long ones whole. It needs an image, not a field.
     value_range : (black, white), optional
         The values of grey levels 0 and 255. By default uint8 is taken as it is, and the range
         of other types is estimated from percentiles.
@@ -96,7 +97,8 @@ def detect_segments(
     Notes
     -----
     A rectangle of n pixels, k of them aligned, on a working field of M x N pixels has
-    ``NFA = 11 (MN)**2.5 * P[Binomial(n, p) >= k]``, where p is the tolerance over pi.
+    ``NFA = 11 (MN)**2.5 * P[Binomial(n, p) >= k]``, where p is the tolerance over pi. With
+    `multiscale`, the first factor is summed over the fields of all levels.
 
     References
     ----------
@@ -114,6 +116,7 @@ def detect_segments(
         epsilon=epsilon,
         mask=mask,
         min_length=min_length,
+        multiscale=multiscale,
         value_range=value_range,
         scale=scale,
         sigma_scale=sigma_scale,
@@ -145,9 +148,11 @@ def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detecti
         options.integer("bins", o.bins, 1, 65536),
         None if o.tile is None else options.integer("tile", o.tile, 8, MAX_PIXELS),
     )
+    if not isinstance(o.multiscale, bool | np.bool_):
+        raise ValueError(f"multiscale must be True or False, got {o.multiscale!r}.")
     detect = functools.partial(
-        _detect,
-        growth=growth,
+        detect_on_pyramid if o.multiscale else detect_on_level,
+        tolerance=growth.tolerance,
         epsilon=options.positive("epsilon", o.epsilon),
         min_length=options.number("min_length", o.min_length, 0),
     )
@@ -155,77 +160,39 @@ def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detecti
         for name in "mask", "value_range", "scale", "sigma_scale", "quantization":
             if not np.array_equal(vars(o)[name], defaults[name]):
                 raise ValueError(f"{name} applies to images: pass it to orientation_field.")
+        if o.multiscale:
+            raise ValueError("multiscale needs an image: a field has only one scale.")
         field = image
-        return Detection(lambda backend: detect(backend, move(field, backend), None), field.codes)
+        return Detection(
+            lambda backend: detect(backend, FieldLevel(backend, move(field, backend), growth)),
+            field.codes,
+        )
     checked = as_image(image, o.mask, o.value_range)
     settings = field_options(checked, o.scale, o.sigma_scale, o.quantization, o.tolerance)
 
     def run(backend: Backend) -> Segments:
-        grey = checked.grey(backend)
-        return detect(backend, measure_field(backend, grey, settings), grey)
+        return detect(backend, ImageLevel(backend, checked.grey(backend), settings, growth))
 
     return Detection(run, checked.pixels)
 
 
-class _Columns(NamedTuple):
-    endpoints: Array
-    width: Array
-    precision: Array
-    n_pixels: Array
-    n_aligned: Array
-
-
-@kernel(grain=4096)
-def _export(i: int, records: Array, order: Array, scale: float, p: float, out: _Columns) -> None:
-    record = records[order[i]]
-    write_endpoints(load_rectangle(record), scale, out.endpoints[i])
-    out.width[i], out.precision[i] = record.width / scale, p / (1 << record.halvings)
-    out.n_pixels[i], out.n_aligned[i] = record.n_pixels, record.n_aligned
-
-
-def _detect(
-    backend: Backend,
-    field: OrientationField,
-    grey: Array | None,
-    growth: GrowthOptions,
-    epsilon: float,
-    min_length: float,
+def detect_on_level(
+    backend: Backend, level: Level, tolerance: float, epsilon: float, min_length: float
 ) -> Segments:
+    """Detect at one scale. `detect_on_pyramid` takes the same arguments."""
     progress_log.info("detecting segments")
-    xp, p = backend.xp, growth.tolerance / math.pi
-    log10_n_tests = validation.log10_n_tests(field.shape)
-    records, count = propose_rectangles(backend, field, growth, int(log10_n_tests / -math.log10(p)))
-
-    goal, keys = math.log10(epsilon) - log10_n_tests, xp.empty((2, count), np.float64)
-    tables = validation.precisions(backend, p)
-    backend.launch(
-        validation.validate,
-        count,
-        *(field.codes, records, tables, goal, min_length * field.scale, keys),
-        scratch=[(validation.TALLY_SHAPE, np.int32)],
-    )
-    order = xp.flatnonzero(keys[1] < goal)  # waits for the device
-    order = order[xp.lexsort(keys[:, order])]
-
-    m = len(order)
-    columns = _Columns(
-        xp.empty((m, 4)), xp.empty(m), xp.empty(m), xp.empty(m, np.int32), xp.empty(m, np.int32)
-    )
-    backend.launch(_export, m, records, order, field.scale, p, columns)
-    owned = count_owned(backend, columns.endpoints, columns.width, field.scale, field.codes, p)
-    contrast = xp.full(m, np.nan, np.float32)
-    if grey is not None:
-        whole = grey, columns.endpoints, columns.width, xp.arange(m + 1)
-        backend.launch(measure_contrasts, m, *whole, _CONTRAST_SAMPLES, contrast)
+    tests = log10_n_tests(scaled_shape(level.shape, level.scale))
+    goal, min_size = math.log10(epsilon) - tests, int(tests / -math.log10(tolerance / math.pi))
+    found = level.detect(Search(min_size, min_length, goal, goal))
     return Segments(
-        log10_nfa=keys[1][order] + log10_n_tests,
-        **columns._asdict(),
-        n_owned=owned[0],
-        n_owned_aligned=owned[1],
-        contrast=contrast,
-        image_shape=field.image_shape,
-        scale=field.scale,
-        tolerance=growth.tolerance,
+        found.log10_tail + tests,
+        *found[1:],
+        *level.count_owned(found.endpoints, found.width),
+        contrast=level.contrasts(found.endpoints, found.width),
+        level=backend.xp.zeros(len(found.width), np.int32),
+        image_shape=level.shape,
+        scale=level.scale,
+        tolerance=tolerance,
         epsilon=epsilon,
-        log10_n_tests=log10_n_tests,
+        log10_n_tests=tests,
     )

@@ -27,9 +27,13 @@ class Segments(Straight):
         The pixels of the working field in the rectangle, and those aligned at its precision.
     n_owned, n_owned_aligned : (m,) int32
         The same without the pixels of more meaningful detections, at the detector's `tolerance`.
-        Orientation laws are built from these.
+        Orientation laws are built from these. They are of level 0, where a segment of another
+        level is given the share of aligned pixels that it has on its own.
     contrast : (m,) float32
         The brighter side less the darker, in grey levels. NaN if found on a field, not an image.
+    level : (m,) int32
+        How many times the image was halved for the field of `n_pixels` and `n_aligned`. It is 0
+        without `multiscale`.
     image_shape : tuple of int
     scale, tolerance, epsilon, log10_n_tests : float
         The detector's settings, and the number of tests that each NFA accounts for.
@@ -43,6 +47,7 @@ class Segments(Straight):
     n_owned: Array
     n_owned_aligned: Array
     contrast: Array
+    level: Array
     image_shape: tuple[int, int]
     scale: float
     tolerance: float

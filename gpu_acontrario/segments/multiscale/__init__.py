@@ -1,0 +1,1 @@
+"""Segments over a pyramid: each edge once, and whole."""
