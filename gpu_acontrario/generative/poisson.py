@@ -10,7 +10,7 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.probability.elementary import cos_sin
 
 BOUNDARIES = "mirror", "periodic"
-_STRIP = 128  # columns for one item of the recursion
+STRIP = 128  # columns for one item of the recursion
 _FORGOTTEN = 1e-10
 
 
@@ -24,9 +24,9 @@ def solve(backend: Backend, source: Array, boundary: str, screening: float = 0.0
     recursion = Recursion(*map(backend.asarray, _recursion(height, width, screening)))
     backend.launch(
         _solve_columns,
-        -(-width // _STRIP),
+        -(-width // STRIP),
         *(recursion, spectrum),
-        scratch=[(_STRIP, np.float64), (_STRIP, np.float64)],
+        scratch=[(STRIP, np.float64), (STRIP, np.float64)],
     )
     spectrum[:, 0] -= spectrum[:, 0].mean(dtype=np.float64)
     return backend.transform("idct", spectrum, axis=1)
@@ -58,22 +58,49 @@ class Recursion(NamedTuple):
     last_gain: Array
 
 
+def decays(count: int, period: int, screening: float) -> np.ndarray:
+    """Give -log(r) for the lowest `count` frequencies of this period."""
+    return 2 * np.arcsinh(np.sqrt(_eigenvalues(count, period) + screening) / 2)
+
+
+def reaches(decay: np.ndarray, height: int) -> np.ndarray:
+    rows = np.ceil(-math.log(_FORGOTTEN) / np.maximum(decay, 1e-30))
+    return np.minimum(rows, height).astype(np.int64)
+
+
 def _recursion(height: int, width: int, screening: float) -> Recursion:
-    decay = 2 * np.arcsinh(np.sqrt(_eigenvalues(width, 2 * width) + screening) / 2)
+    decay = decays(width, 2 * width, screening)
     singular = decay == 0  # the mean is free there: two plain running sums find the rest
     finite = np.where(singular, math.inf, decay)
-    reach = np.minimum(np.ceil(-math.log(_FORGOTTEN) / np.maximum(decay, 1e-30)), height)
+    reach = reaches(decay, height)
     first_gain = np.where(singular, 0, -1 / np.expm1(-2 * height * finite))
     round_trip = np.where(reach < height, 0, np.exp(-height * decay))
-    return Recursion(
-        np.exp(-decay), reach.astype(np.int64), round_trip, first_gain, 1 / np.expm1(finite)
-    )
+    return Recursion(np.exp(-decay), reach, round_trip, first_gain, 1 / np.expm1(finite))
 
 
 @helper
-def _step(r: Array, row: Array, state: Array) -> None:
+def accumulate(r: Array, row: Array, state: Array) -> None:
     for x in lanes(len(state)):
         state[x] = row[x] + r[x] * state[x]
+
+
+@helper
+def filter_down(r: Array, spectrum: Array, left: int, state: Array) -> None:
+    for y in range(len(spectrum)):
+        row = spectrum[y, left:]
+        accumulate(r, row, state)
+        for x in lanes(len(state)):
+            row[x] = state[x]
+
+
+@helper
+def filter_up(r: Array, spectrum: Array, left: int, state: Array) -> None:
+    """`state` begins as the solution just below the last row."""
+    for y in range(len(spectrum) - 1, -1, -1):
+        row = spectrum[y, left:]
+        for x in lanes(len(state)):
+            state[x] = r[x] * (row[x] + state[x])
+            row[x] = state[x]
 
 
 @kernel(crew="team")
@@ -81,30 +108,22 @@ def _solve_columns(
     strip: int, recursion: Recursion, spectrum: Array, state: Array, from_below: Array
 ) -> None:
     """Filter down and up. The state is float64: low frequencies remember thousands of rows."""
-    height, left = len(spectrum), strip * _STRIP
-    count = min(_STRIP, spectrum.shape[1] - left)
+    left = strip * STRIP
+    count = min(STRIP, spectrum.shape[1] - left)
     r, reach = recursion.r[left:], recursion.reach[left]
     state, from_below = state[:count], from_below[:count]
     for x in lanes(count):
         state[x] = from_below[x] = 0
     for y in range(reach):  # what the mirror image above the first row contributes
-        _step(r, spectrum[reach - 1 - y, left:], state)
-        _step(r, spectrum[y, left:], from_below)
+        accumulate(r, spectrum[reach - 1 - y, left:], state)
+        accumulate(r, spectrum[y, left:], from_below)
     for x in lanes(count):
         state[x] += recursion.round_trip[left:][x] * from_below[x]
         state[x] *= recursion.first_gain[left:][x]
-    for y in range(height):
-        row = spectrum[y, left:]
-        _step(r, row, state)
-        for x in lanes(count):
-            row[x] = state[x]
+    filter_down(r, spectrum, left, state)
     for x in lanes(count):
         state[x] *= recursion.last_gain[left:][x]
-    for y in range(height - 1, -1, -1):
-        row = spectrum[y, left:]
-        for x in lanes(count):
-            state[x] = r[x] * (row[x] + state[x])
-            row[x] = state[x]
+    filter_up(r, spectrum, left, state)
 
 
 def divergence(backend: Backend, angle: Array, amplitude: Array, boundary: str) -> Array:

@@ -20,13 +20,26 @@ def to_unit_range(backend: Backend, image: Array, amplitude: float) -> Array:
 
     `amplitude` is the largest gradient that the image was asked to have.
     """
-    height, width = image.shape
-    sample = image[:: height // _SAMPLES + 1, :: width // _SAMPLES + 1]
+    rows, columns = sample_steps(image.shape)
+    return compress(backend, image, find_knee(backend, image[::rows, ::columns], amplitude))
+
+
+def sample_steps(shape: tuple[int, int]) -> tuple[int, int]:
+    """The knee is found on every so many rows and columns."""
+    return shape[0] // _SAMPLES + 1, shape[1] // _SAMPLES + 1
+
+
+def find_knee(backend: Backend, sample: Array, amplitude: float) -> Array:
+    """Give the value at which the curve bends, in an array of one element."""
     energy = sample.astype(np.float64).reshape(-1) ** 2
     # The typical value where there is anything: unlike the variance, empty sky does not lower it.
     typical = (energy * energy).sum(keepdims=True) / (energy.sum(keepdims=True) + 1e-30)
-    knee = (_KNEE * backend.xp.sqrt(typical)).clip(1e-6, _HIGHEST_KNEE * amplitude)
-    backend.launch(_compress, height, knee, image)
+    return (_KNEE * backend.xp.sqrt(typical)).clip(1e-6, _HIGHEST_KNEE * amplitude)
+
+
+def compress(backend: Backend, image: Array, knee: Array) -> Array:
+    """Apply the curve in place."""
+    backend.launch(_compress, len(image), knee, image)
     return image
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpu_acontrario.core.seam import dask_array, is_chunked
 from gpu_acontrario.io import stores
 from gpu_acontrario.io.atomic import write_whole
 from gpu_acontrario.io.georeference import Georeference, tiff_tags
@@ -90,7 +91,7 @@ def write_images(
         check_image_path(path, depth)
     forms = {path: _format(path.suffix, depth) for path in paths}
     in_blocks = [
-        p for p, form in forms.items() if form in (_IN_BLOCKS if is_lazy(image) else [_ZARR])
+        p for p, form in forms.items() if form in (_IN_BLOCKS if is_chunked(image) else [_ZARR])
     ]
     contents = {
         path: encode_image(image, path.suffix, depth, georeference)
@@ -103,14 +104,11 @@ def write_images(
         write_whole(path, content)
 
 
-def is_lazy(image: object) -> bool:
-    return hasattr(image, "__dask_graph__")
-
-
 def _write_blocks(
     paths: list[Path], image: Any, depth: int | None, georeference: Georeference | None
 ) -> None:
-    if is_lazy(image):
+    if is_chunked(image):
+        image = dask_array(image)
         _check_array(image, _TIFF)
         unit = stores.unit_for(image.chunksize)
     else:
@@ -127,7 +125,7 @@ def _write_blocks(
             )
             for path in paths
         ]
-        if not is_lazy(image):
+        if not is_chunked(image):
             _put(image, opened, depth)
             return
         sides = (-(-side // n) * n for side, n in zip(image.chunksize, unit, strict=False))
@@ -135,7 +133,7 @@ def _write_blocks(
         done = image.map_blocks(
             _put, opened, depth, chunks=(1,) * image.ndim, meta=np.empty((0,) * image.ndim, bool)
         )
-        done.compute()
+        _computed(done)
 
 
 def _put(block: Any, opened: list[Any], depth: int | None, block_info: Any = None) -> np.ndarray:
@@ -157,7 +155,13 @@ def _gathered(image: Any, form: _Format, depth: int | None) -> Any:
     if image.dtype.kind == "f" and form is not _TIFF:  # the workers shrink it first
         meta = np.empty((0,) * image.ndim, f"uint{depth or 8}")
         image = image.map_blocks(_quantised, form, depth, meta=meta)
-    return image.compute()
+    return _computed(image)
+
+
+def _computed(array: Any) -> Any:
+    from gpu_acontrario.chunked.graph import Graph  # imports Dask
+
+    return Graph().gather([array])[0]
 
 
 def _quantised(block: Any, form: _Format, depth: int | None) -> np.ndarray:
@@ -209,8 +213,8 @@ def encode_image(
     form = _format(suffix, depth)
     if form is _ZARR:
         raise ValueError("Zarr is a folder, not bytes. Write it with write_image.")
-    if is_lazy(image):
-        image = _gathered(image, form, depth)
+    if is_chunked(image):
+        image = _gathered(dask_array(image), form, depth)
     samples = _at_depth(_checked_array(image, form), form, depth)
     if form is _TIFF:
         return _encode_tiff(samples, tiff_tags(georeference, samples.shape))
