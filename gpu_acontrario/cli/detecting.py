@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import gpu_acontrario as ac
+from gpu_acontrario.cli.cluster import Scheduling
 from gpu_acontrario.cli.console import count
-from gpu_acontrario.cli.options import Files, Reading, Running, call_detector
+from gpu_acontrario.cli.options import Files, Reading, Running, as_flags, call_detector
 from gpu_acontrario.cli.plan import Formats, make_plan
-from gpu_acontrario.cli.run import Outcome, run
-from gpu_acontrario.io.suffixes import COLOR_IMAGES, RESULTS
+from gpu_acontrario.cli.run import Outcome
+from gpu_acontrario.cli.scenes import Scene, run_on_scenes
+from gpu_acontrario.core.seam import is_chunked
+from gpu_acontrario.io.suffixes import COLOR_IMAGES, GEOJSON, RESULTS
 
-if TYPE_CHECKING:
-    import numpy as np
+_TEXTS = (*RESULTS, GEOJSON)
 
 
 @dataclass(frozen=True)
@@ -36,27 +38,46 @@ def run_detector(
     reading: Reading,
     showing: Showing,
     running: Running,
+    scheduling: Scheduling | None = None,
 ) -> None:
     """Apply ``detect_<name>`` with these options to each input, and write the outputs."""
-    plan = make_plan(files, Formats(RESULTS + COLOR_IMAGES, prints=RESULTS), reading.mask)
+    plan = make_plan(files, Formats(_TEXTS + COLOR_IMAGES, prints=_TEXTS), reading.mask)
 
-    def compute(image: "np.ndarray") -> Outcome:
-        from gpu_acontrario.core.image import as_image
+    def compute(scene: Scene) -> Outcome:
         from gpu_acontrario.io.detections import encode_detections
 
-        found = call_detector(name, settings, image, reading, running)[: showing.top]
-        seen: Any = None
-        if showing.background:
-            seen = as_image(image, reading.usable, reading.value_range)
+        seen = _background(scene, plan.suffixes, showing.background)
+        found = call_detector(name, settings, scene.image, scene.reading, running)[: showing.top]
 
         def encode(suffix: str) -> bytes:
-            if suffix in RESULTS:
-                return encode_detections(found, suffix, seen)
+            if suffix in _TEXTS:
+                return encode_detections(found, suffix, seen, scene.georeference)
             from gpu_acontrario.io.write import encode_image
 
-            return encode_image(ac.draw_detections(found, seen), suffix)
+            return encode_image(ac.draw_detections(found, seen), suffix, None, scene.georeference)
 
         one = name[:-3] + "y" if name.endswith("ies") else name[:-1]
         return Outcome(encode, count(1, one) if len(found) == 1 else f"{len(found):,} {name}")
 
-    run(plan, running, reading.read, compute)
+    run_on_scenes(plan, reading, running, scheduling, compute)
+
+
+def _background(scene: Scene, suffixes: set[str], wanted: bool) -> Any:
+    """Give the image for drawings, which are made in memory."""
+    from gpu_acontrario.core.image import MAX_PIXELS, as_image
+
+    image, mask = scene.image, scene.reading.usable
+    pictures = not suffixes.isdisjoint(COLOR_IMAGES)
+    shown = wanted and (pictures or ".svg" in suffixes)
+    if is_chunked(image) and (pictures or shown):
+        if image.size > MAX_PIXELS:
+            raise ValueError(
+                "The image has over 2^30 pixels, too many to draw. "
+                "Write a table, or .svg with --no-background."
+            )
+        if shown:
+            import dask
+
+            image, mask = dask.compute(image, mask)
+    with as_flags(["value_range"]):
+        return as_image(image, mask, scene.reading.value_range) if shown else None

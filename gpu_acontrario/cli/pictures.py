@@ -1,7 +1,7 @@
 """What the commands that write a new image share."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,7 @@ from gpu_acontrario.cli.console import UsageError
 from gpu_acontrario.cli.options import Files
 from gpu_acontrario.cli.plan import Formats, Plan, make_plan
 from gpu_acontrario.cli.run import Outcome
+from gpu_acontrario.core.seam import is_chunked
 from gpu_acontrario.io.suffixes import READ_IMAGES, WRITTEN_IMAGES
 
 if TYPE_CHECKING:
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 Depth = Annotated[
     int | None,
-    typer.Option(metavar="8|16|32", help="Bits a sample. By default 8, or 32 (float) in TIFF."),
+    typer.Option(
+        metavar="8|16|32", help="Bits a sample. By default 8, or 32 (float) in TIFF and Zarr."
+    ),
 ]
 Grey = Annotated[bool, typer.Option("--grey", "--gray", help="Leave the colours out.")]
 
@@ -41,20 +44,36 @@ def plan_pictures(
 
 
 def read_in_color(path: "Path", page: int | None, grey: bool) -> "np.ndarray":
-    """Decode an input. One whose three channels are equal is a grey picture."""
-    image = ac.read_image(path, color=not grey, page=page)
-    if grey or any((image[::step, :, 1:] != image[::step, :, :1]).any() for step in (64, 1)):
+    """Decode an input."""
+    return without_idle_color(ac.read_image(path, color=not grey, page=page))
+
+
+def without_idle_color(image: Any) -> Any:
+    """An image whose three channels are equal is a grey picture."""
+    if image.ndim == 2:
+        return image
+    glimpse = image.blocks[0, 0] if is_chunked(image) else image[::64]
+    if any((part[:, :, 1:] != part[:, :, :1]).any() for part in (glimpse, image)):
         return image
     return image[:, :, 0]
 
 
 def picture(
-    image: "np.ndarray", depth: int | None, summary: str, report: str | None = None
+    image: Any,
+    depth: int | None,
+    summary: str,
+    report: str | None = None,
+    georeference: "ac.Georeference | None" = None,
 ) -> Outcome:
-    """Offer an image in whichever format is asked for."""
-    from gpu_acontrario.io.write import encode_image
+    """Offer an image, which may be a Dask array, in whichever format is asked for."""
+    from gpu_acontrario.io.write import encode_image, write_images
 
-    return Outcome(lambda suffix: encode_image(image, suffix, depth), summary, report)
+    return Outcome(
+        lambda suffix: encode_image(image, suffix, depth, georeference),
+        summary,
+        report,
+        lambda paths: write_images(paths, image, depth, georeference),
+    )
 
 
 def size_of(image: "np.ndarray") -> str:

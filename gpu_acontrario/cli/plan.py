@@ -1,5 +1,6 @@
 """Decide, before any work, which files are read and which are written."""
 
+import functools
 import itertools
 import os
 import warnings
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from gpu_acontrario.cli.console import UsageError, count
 from gpu_acontrario.cli.options import Files
 from gpu_acontrario.io.atomic import check_writable
-from gpu_acontrario.io.suffixes import READ_IMAGES
+from gpu_acontrario.io.suffixes import READ_IMAGES, ZARR, is_zarr
 
 
 class Formats(NamedTuple):
@@ -31,8 +32,10 @@ class Task(NamedTuple):
     def is_finished(self) -> bool:
         """Tell whether every output is there and newer. A power cut can leave empty ones."""
         try:
-            changed = self.source.stat().st_mtime
-            found = [target.stat() for target in self.targets if target.is_file()]
+            parts = self.source.rglob("*") if is_zarr(self.source) else ()
+            changed = max(path.stat().st_mtime for path in (self.source, *parts))
+            files = [target / "zarr.json" if is_zarr(target) else target for target in self.targets]
+            found = [file.stat() for file in files if file.is_file()]
         except OSError:
             return False
         return 0 < len(self.targets) == sum(s.st_size > 0 and s.st_mtime >= changed for s in found)
@@ -47,12 +50,18 @@ class Plan:
     printed: str | None  # the format of stdout
     skip_existing: bool
 
+    @functools.cached_property
+    def suffixes(self) -> set[str]:
+        """The extensions of each input's outputs, that of stdout among them."""
+        written = {target.suffix.lower() for target in self.tasks[0].targets}
+        return written | {self.printed} if self.printed else written
+
 
 def make_plan(files: Files, formats: Formats, also_read: str | None = None) -> Plan:
     """Pair inputs with outputs. Refuse outputs that cannot be written, or must not be."""
     if "" in (*files.inputs, *(files.outputs or [])):
         raise UsageError("A file name is empty.")
-    is_batch = len(files.inputs) > 1 or Path(files.inputs[0]).is_dir()
+    is_batch = len(files.inputs) > 1 or _holds_inputs(Path(files.inputs[0]))
     outputs = list(dict.fromkeys(files.outputs or ["-"]))
     chosen = [_suffix(f".{f.lstrip('.')}", formats.writes, "--format") for f in files.formats or []]
     suffixes = list(dict.fromkeys(chosen)) or [formats.writes[0]]
@@ -79,7 +88,7 @@ def make_plan(files: Files, formats: Formats, also_read: str | None = None) -> P
     for folder in folders:
         _check_folder(folder)
     for path in named:
-        check_writable(path)
+        _check_named(path)
     return Plan(tasks, is_batch, printed, files.skip_existing and not printed)
 
 
@@ -100,13 +109,18 @@ def _printed(suffixes: list[str], formats: Formats, is_batch: bool) -> str:
 
 
 def _is_folder(output: str, formats: Formats, is_batch: bool) -> bool:
-    if output.endswith(("/", os.sep)) or Path(output).is_dir():
+    is_image = Path(output).suffix.lower() == ZARR
+    if not is_image and (output.endswith(("/", os.sep)) or Path(output).is_dir()):
         return True
     if is_batch and (suffix := Path(output).suffix.lower()) in formats.writes:
         raise UsageError(
             f"Several inputs cannot share {output!r}. Use -o FOLDER --format {suffix[1:]}."
         )
-    return is_batch
+    return is_batch and not is_image
+
+
+def _holds_inputs(path: Path) -> bool:
+    return os.path.isdir(path) and not is_zarr(path)  # noqa: PTH112 (never raises)
 
 
 def _sources(files: Files, formats: Formats, outputs: list[Path]) -> dict[str, Path]:
@@ -115,7 +129,7 @@ def _sources(files: Files, formats: Formats, outputs: list[Path]) -> dict[str, P
     So a name depends neither on their order nor on what else the folders hold.
     """
     given = {Path(name): Path(os.path.abspath(name)) for name in files.inputs}  # noqa: PTH100
-    folders = {path for path in given if os.path.isdir(path)}  # noqa: PTH112 (never raises)
+    folders = {path for path in given if _holds_inputs(path)}
     root = os.path.commonpath([p if path in folders else p.parent for path, p in given.items()])
     sources: dict[str, Path] = {}
     for path, absolute in given.items():
@@ -143,6 +157,9 @@ def _scan(folder: Path, suffixes: Sequence[str], deep: bool, outputs: list[Path]
         if not entry.is_dir():
             if path.suffix.lower() in suffixes:
                 yield path
+        elif is_zarr(path):
+            if ZARR in suffixes:
+                yield path
         elif deep and not entry.is_symlink() and _identity(path) not in _identities(outputs):
             try:
                 yield from _scan(path, suffixes, deep, outputs)
@@ -165,11 +182,16 @@ def _originals(paths: list[Path]) -> list[Path]:
 
 def _protect(tasks: list[Task], also_read: str | None) -> None:
     """Compare files and not names, so that no link or spelling hides an input."""
-    inputs = _identities([task.source for task in tasks] + ([Path(also_read)] if also_read else []))
+    read = [task.source for task in tasks] + ([Path(also_read)] if also_read else [])
+    inputs = _identities(read)
     for task in tasks:
         for target in task.targets:
             if _identity(target) in inputs:
                 raise UsageError(f"Will not write over {str(target)!r}: it is an input.")
+    if arrays := _identities(filter(is_zarr, read)):
+        for folder in {target.resolve().parent for task in tasks for target in task.targets}:
+            if arrays & _identities([folder, *folder.parents]):
+                raise UsageError(f"Will not write into {str(folder)!r}: it is part of an input.")
 
 
 def _keep_apart(tasks: list[Task], arguments: list[str]) -> None:
@@ -180,6 +202,15 @@ def _keep_apart(tasks: list[Task], arguments: list[str]) -> None:
             raise UsageError(
                 f"Outputs in {str(folder)!r} would mix with its inputs. Choose another folder."
             )
+
+
+def _check_named(path: Path) -> None:
+    if path.suffix.lower() == ZARR:
+        from gpu_acontrario.io.stores import check_zarr_writable
+
+        check_zarr_writable(path)
+    else:
+        check_writable(path)
 
 
 def _check_folder(folder: Path) -> None:

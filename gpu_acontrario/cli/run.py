@@ -14,6 +14,7 @@ from gpu_acontrario.cli.options import Running
 from gpu_acontrario.cli.plan import Plan, Task
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.io.atomic import write_whole
+from gpu_acontrario.io.suffixes import TIFFS, ZARR
 
 _MOST_AHEAD = 4  # files being decoded, and as many being written: this bounds the memory
 _NAMED_FAILURES = 10
@@ -25,6 +26,8 @@ class Outcome(NamedTuple):
     encode: Callable[[str], bytes]  # gives the content of a file with this extension
     summary: str  # for stderr, such as "12 segments"
     report: str | None = None  # for stdout
+    store: Callable[[list[Path]], None] | None = None  # writes Zarr, and lazy TIFF, in blocks
+    is_lazy: bool = False  # writing may do the work, on a cluster
 
 
 def run[T](
@@ -70,11 +73,16 @@ def _run_one[T](
 
 
 def _write(task: Task, outcome: Outcome, *, sync: bool) -> None:
+    in_blocks = (ZARR, *TIFFS) if outcome.is_lazy else (ZARR,)
+    stored = [t for t in task.targets if outcome.store and t.suffix.lower() in in_blocks]
     # Encode them all first: if one format refuses, none is written.
-    contents = [outcome.encode(target.suffix.lower()) for target in task.targets]
-    for target, content in zip(task.targets, contents, strict=True):
+    contents = {t: outcome.encode(t.suffix.lower()) for t in task.targets if t not in stored}
+    for target in task.targets:
         if not target.parent.is_dir():
             target.parent.mkdir(parents=True, exist_ok=True)
+    if outcome.store and stored:
+        outcome.store(stored)
+    for target, content in contents.items():
         write_whole(target, content, sync=sync)
 
 
@@ -150,6 +158,8 @@ def _overlap[T](
                     reads.append(pool.submit(read, tasks[following].source))
                 try:
                     outcome = compute(reads.popleft().result())
+                    if outcome.is_lazy:  # here, where Ctrl-C can stop it
+                        _write(task, outcome, sync=True)
                 except console.UsageError:
                     raise
                 except Exception as error:  # Whatever one file does, the rest go on.
@@ -157,7 +167,8 @@ def _overlap[T](
                     advance()
                     continue
                 # Waiting for the disk would take longer than detecting does.
-                writes.append((task, outcome, pool.submit(_write, task, outcome, sync=False)))
+                left = Task(task.source, []) if outcome.is_lazy else task
+                writes.append((task, outcome, pool.submit(_write, left, outcome, sync=False)))
                 while writes and (len(writes) > depth or writes[0][2].done()):
                     settle()
         finally:  # After Ctrl-C too, what is computed is written.

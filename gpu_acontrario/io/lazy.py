@@ -51,9 +51,9 @@ def open_image(
     OSError, ValueError
         As `read_image` does. Damage inside a tile shows only when that tile is read.
     """
-    da = dask_extra("dask.array", "Reading an image in chunks")
-    check_page_option(page)
     name = os.fspath(path)
+    da = dask_extra("dask.array", f"Reading {name!r} in chunks")
+    check_page_option(page)
     if not can_open(Path(name)):
         image = read_image(name, color=color, page=page)
         return da.from_array(image, (CHUNK_SIDE, CHUNK_SIDE, -1)[: image.ndim], asarray=False)
