@@ -11,9 +11,10 @@ from gpu_acontrario.backend.devices import compute, home
 from gpu_acontrario.backend.kernels import Array, Kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import gradient, options
+from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import HEAVIEST, WEIGHT_PER_LEVEL
 from gpu_acontrario.core.image import Image, as_array, as_image, check_size
-from gpu_acontrario.core.scaling import resampler, scaled_shape
+from gpu_acontrario.core.scaling import Resampler, resampler, scaled_shape
 
 TOLERANCE = math.pi / 8
 
@@ -160,18 +161,33 @@ def check_tolerance(tolerance: float) -> float:
 def field_options(
     image: Image, scale: float, sigma_scale: float, quantization: float, tolerance: float
 ) -> FieldOptions:
-    scale = check_scale(scale)
-    check_size(f"the image at scale {scale}", *scaled_shape(image.shape, scale))
-    error = options.number("quantization", quantization, 0, 255)
+    settings = check_field_options(scale, sigma_scale, quantization, tolerance)
+    check_size(f"the image at scale {settings.scale}", *scaled_shape(image.shape, settings.scale))
+    return settings
+
+
+def check_field_options(
+    scale: float, sigma_scale: float, quantization: float, tolerance: float
+) -> FieldOptions:
+    scale, error = check_scale(scale), options.number("quantization", quantization, 0, 255)
     sigma_scale = options.number("sigma_scale", sigma_scale, 0.1, 10)
     return FieldOptions(scale, sigma_scale, error / math.sin(check_tolerance(tolerance)))
 
 
 def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> OrientationField:
     """Compute the field of what `Image.grey` gave, and leave it on the device."""
-    filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale)
+    boxes = Box.whole(image.shape), Box.whole(scaled_shape(image.shape, settings.scale))
+    filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale, *boxes)
+    codes, peak = measure_codes(backend, image, filters, settings.threshold)
+    return OrientationField(codes, peak, 1 / WEIGHT_PER_LEVEL, image.shape, settings.scale)
+
+
+def measure_codes(
+    backend: Backend, image: Array, filters: Resampler, threshold: float
+) -> tuple[Array, Array]:
+    """Give the codes of the resampled image, undefined on its last row and column, and the peak."""
     layers, taps, columns = filters.column_weights.shape
-    height, width = scaled_shape(image.shape, settings.scale)
+    height, width = len(filters.row_centres), len(filters.column_picks)
     codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
     backend.launch(
         gradient.level_lines,
@@ -179,12 +195,12 @@ def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> Ori
         backend.band_rows,
         image,
         filters,
-        np.float32(max(settings.threshold * WEIGHT_PER_LEVEL, 1)),
+        np.float32(max(threshold * WEIGHT_PER_LEVEL, 1)),
         codes,
         peak,
         scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
     )
-    return OrientationField(codes, peak, 1 / WEIGHT_PER_LEVEL, image.shape, settings.scale)
+    return codes, peak
 
 
 def orientation_field(

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, i64, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.core.box import Box
 
 _GROUP = 7  # taps that one pass applies; a constant, so that the loop over them unrolls
 
@@ -25,30 +26,48 @@ def scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
     return math.ceil(shape[0] * scale), math.ceil(shape[1] * scale)
 
 
-def resampler(backend: Backend, shape: tuple[int, int], scale: float, sigma: float) -> Resampler:
-    """Make the filters. `sigma` is in pixels of the coarser of the two grids."""
-    return Resampler(*map(backend.asarray, _tables(shape, scale, sigma)))
+def resampler(
+    backend: Backend, shape: tuple[int, int], scale: float, sigma: float, source: Box, target: Box
+) -> Resampler:
+    """Make the filters from a box of an image of this shape to a box of the scaled image.
+
+    `source` must hold the `support` of `target`. `sigma` is in pixels of the coarser grid.
+    """
+    return Resampler(*map(backend.asarray, _tables(shape, scale, sigma, source, target)))
+
+
+def support(shape: tuple[int, int], scale: float, sigma: float, target: Box) -> Box:
+    """The pixels that a box of the scaled image reads, if only with a weight of zero."""
+    edges = []
+    for size, start, stop in zip(shape, target[::2], target[1::2], strict=True):
+        (first, last), weights = _taps(size, scale, sigma, np.array([start, stop - 1]))
+        edges += [int(first) - weights.shape[1] // 2, int(last) + weights.shape[1] // 2 + 1]
+    return Box(*edges) & Box.whole(shape)
 
 
 @functools.lru_cache(maxsize=8)
-def _tables(shape: tuple[int, int], scale: float, sigma: float) -> Resampler:
-    centres, weights = _taps(shape[1], scale, sigma)
+def _tables(
+    shape: tuple[int, int], scale: float, sigma: float, source: Box, target: Box
+) -> Resampler:
+    rows, row_weights = _taps(shape[0], scale, sigma, np.arange(target.top, target.bottom))
+    centres, weights = _taps(shape[1], scale, sigma, np.arange(target.left, target.right))
+    centres, width = centres - source.left, source.shape[1]
     # Filtering at every input column and picking afterwards vectorises at any scale.
     # When enlarging, outputs that share a centre go to separate layers.
     layers = np.arange(len(centres)) - np.searchsorted(centres, centres)
-    spread = np.zeros((layers.max() + 1, weights.shape[1], shape[1]), np.float32)
+    spread = np.zeros((layers.max() + 1, weights.shape[1], width), np.float32)
     spread[layers, :, centres] = weights
-    picks = (layers * shape[1] + centres).astype(np.uint32)
-    return Resampler(*_taps(shape[0], scale, sigma), picks, spread)
+    picks = (layers * width + centres).astype(np.uint32)
+    return Resampler(rows - source.top, row_weights, picks, spread)
 
 
-def _taps(size: int, scale: float, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+def _taps(size: int, scale: float, sigma: float, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each output's centre, and its weights from taps // 2 before it, the mirror folded in."""
-    positions = np.arange(math.ceil(size * scale))[:, None] / scale
+    positions = outputs[:, None] / scale
     nearest = np.floor(positions + 0.5).astype(np.int64)
     centres = np.minimum(nearest, size - 1)
     if scale == 1:
-        return centres[:, 0].copy(), np.zeros((size, 0), np.float32)
+        return centres[:, 0].copy(), np.zeros((len(outputs), 0), np.float32)
     sigma /= min(scale, 1)
     reach = math.ceil(sigma * math.sqrt(6 * math.log(10)))  # to a thousandth of the peak
     sources = nearest + np.arange(-reach, reach + 1)
@@ -57,8 +76,8 @@ def _taps(size: int, scale: float, sigma: float) -> tuple[np.ndarray, np.ndarray
     sources = np.minimum(sources, 2 * size - 1 - sources)
     weights = np.zeros((len(centres), -(-(2 * reach + 1) // _GROUP) * _GROUP), np.float32)
     taps = sources - centres + weights.shape[1] // 2
-    outputs = np.arange(len(centres))[:, None]
-    np.add.at(weights, (outputs, taps), gaussian / gaussian.sum(axis=1, keepdims=True))
+    rows = np.arange(len(centres))[:, None]
+    np.add.at(weights, (rows, taps), gaussian / gaussian.sum(axis=1, keepdims=True))
     return centres[:, 0].copy(), weights
 
 

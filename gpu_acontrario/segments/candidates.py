@@ -34,6 +34,14 @@ def load_rectangle(record: Record) -> Rectangle:
 
 
 @helper
+def facing(r: Rectangle, angle: int) -> Rectangle:
+    """Turn a rectangle round if it opposes an angle."""
+    if abs(difference(direction_of(r) >> 16, angle)) <= TURN // 4:
+        return r
+    return Rectangle(r.x + r.length * r.dx, r.y + r.length * r.dy, -r.dx, -r.dy, r.length, r.width)
+
+
+@helper
 def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle, angle: int) -> None:
     """Append a rectangle of the canvas, turned round if it opposes its region's angle.
 
@@ -41,10 +49,7 @@ def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle, ang
     """
     index = atomic_add(candidates.count, 0, 1)
     if index < len(candidates.records):
-        if abs(difference(direction_of(r) >> 16, angle)) > TURN // 4:
-            x, y = r.x + r.length * r.dx, r.y + r.length * r.dy
-            r = Rectangle(x, y, -r.dx, -r.dy, r.length, r.width)
-        record = candidates.records[index]
+        r, record = facing(r, angle), candidates.records[index]
         store_rectangle(record, r)
         record.x, record.y = r.x + canvas.left, r.y + canvas.top
         column, row = position(canvas, seed)

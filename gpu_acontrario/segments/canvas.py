@@ -1,10 +1,10 @@
-"""The pixels on which regions grow: a tile's private copy, or part of the whole field."""
+"""The pixels on which regions grow: a tile's private copy, part of a field, or scattered pages."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, u32, u64
 from gpu_acontrario.backend.protocol import Backend
 
 # Marks. On a private canvas they are chosen so that shifting and adding them gives a bit mask.
@@ -12,22 +12,37 @@ TAKEN = 0
 FREE = 1
 FOREIGN = 256  # a defined pixel of another tile
 
+PAGE_BITS = 3
+PAGE = 1 << PAGE_BITS  # the side of a page
+
 _NEIGHBOURS = tuple((dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy)
 
 
 class Layout(NamedTuple):
-    """A pixel is the number ``y * stride + x``."""
+    """A pixel is the number ``(y - top) * stride + x - left``."""
 
     stride: int
     steps: Array  # to each neighbour, in the published order
     multiplier: int  # with `shift`, divides any number below 2**31 by the stride
     shift: int
+    top: int
+    left: int
 
 
-def layout(backend: Backend, stride: int) -> Layout:
+def layout(backend: Backend, stride: int, top: int = 0, left: int = 0) -> Layout:
     steps = np.array([dy * stride + dx for dx, dy in _NEIGHBOURS], np.int32)
     shift = 31 + stride.bit_length()
-    return Layout(stride, backend.asarray(steps), (1 << shift) // stride + 1, shift)
+    return Layout(stride, backend.asarray(steps), (1 << shift) // stride + 1, shift, top, left)
+
+
+class Pages(NamedTuple):
+    """Small squares from anywhere in a field, stacked in a layout that is one page wide.
+
+    They hold a long curve in memory that follows its length, and not the area of its box.
+    """
+
+    around: Array  # (pages, 3, 3) int32: each page, amid those that it touches or a blank one
+    shifts: Array  # (pages, 2): from a position in the stack to the (x, y) in the field
 
 
 class Canvas(NamedTuple):
@@ -36,9 +51,10 @@ class Canvas(NamedTuple):
     codes: Array  # flat
     marks: Array  # flat uint16, with a margin so that every pixel has eight neighbours
     layout: Layout
+    pages: Pages | None  # None compiles all that concerns pages away
     colour: int
     shared: bool  # other threads have other colours on it
-    left: int  # where pixel 0 lies in the field
+    left: int  # to add to a position on the canvas, for that in the field
     top: int
 
 
@@ -63,10 +79,35 @@ def set_marks(canvas: Canvas, pixels: Array, mark: int) -> None:
 
 
 @helper
+def _shift(layout: Layout, pages: Pages | None, pixel: int) -> tuple[int, int]:
+    if pages is None:
+        return layout.left, layout.top
+    page = u64(i64(pixel) >> 2 * PAGE_BITS)
+    return pages.shifts[page, 0], pages.shifts[page, 1]
+
+
+@helper
 def position(canvas: Canvas, pixel: int) -> tuple[int, int]:
     """The (x, y) of a pixel on the canvas."""
     y = i64(u64(pixel) * u64(canvas.layout.multiplier) >> u64(canvas.layout.shift))
-    return i64(pixel) - y * canvas.layout.stride, y
+    left, top = _shift(canvas.layout, canvas.pages, pixel)
+    return i64(pixel) - y * canvas.layout.stride + left, y + top
+
+
+@helper
+def _moved(pages: Pages | None, pixel: int, step: int, which: int) -> int:
+    if pages is None:
+        return i64(pixel) + step
+    dx, dy = _NEIGHBOURS[which]
+    x, y = i64(pixel) % PAGE + dx, (i64(pixel) >> PAGE_BITS) % PAGE + dy
+    cell = u64(i64(pixel) >> 2 * PAGE_BITS), u64((y >> PAGE_BITS) + 1), u64((x >> PAGE_BITS) + 1)
+    return (pages.around[cell] * PAGE + y % PAGE) * PAGE + x % PAGE
+
+
+@helper
+def neighbour(canvas: Canvas, pixel: int, bit: int) -> int:
+    """The pixel for a bit of `free_neighbours`."""
+    return u32(_moved(canvas.pages, pixel, canvas.layout.steps[bit], i64(bit)))
 
 
 @helper
@@ -75,6 +116,7 @@ def free_neighbours(canvas: Canvas, pixel: int) -> tuple[int, bool]:
     bits = 0
     for bit in range(8):
         dx, dy = _NEIGHBOURS[7 - bit]
-        mark = canvas.marks[mark_index(canvas, i64(pixel) + dy * canvas.layout.stride + dx)]
+        near = _moved(canvas.pages, pixel, dy * canvas.layout.stride + dx, 7 - bit)
+        mark = canvas.marks[mark_index(canvas, near)]
         bits = 2 * bits + (i64(mark == canvas.colour) if canvas.shared else i64(mark))
     return u64(bits & 255), bits >= FOREIGN

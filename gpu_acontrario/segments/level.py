@@ -16,12 +16,11 @@ from gpu_acontrario.core.field import FieldOptions, OrientationField, measure_fi
 from gpu_acontrario.core.image import read_only
 from gpu_acontrario.segments import validation
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.contrast import measure_contrasts
+from gpu_acontrario.segments.contrast import SAMPLES, measure_contrasts
 from gpu_acontrario.segments.ownership import count_owned
+from gpu_acontrario.segments.part import Part, whole
 from gpu_acontrario.segments.proposal import GrowthOptions, propose_rectangles
-from gpu_acontrario.segments.rectangle import count_aligned, on_field, write_endpoints
-
-_CONTRAST_SAMPLES = 5
+from gpu_acontrario.segments.rectangle import count_in, on_field, write_endpoints
 
 
 class Search(NamedTuple):
@@ -87,31 +86,18 @@ class FieldLevel:
         raise ValueError("multiscale needs an image: a field has only one scale.")
 
     def detect(self, search: Search) -> Rectangles:
-        backend, xp, field = self._backend, self._backend.xp, self._field
+        backend, field = self._backend, self._field
         records, count = propose_rectangles(backend, field, self._growth, search.min_size)
-        keys, tables = xp.empty((2, count), np.float64), validation.precisions(backend, self._p)
-        backend.launch(
-            validation.validate,
-            count,
-            *(field.codes, records, tables, search.goal, search.min_length * field.scale, keys),
-            scratch=[(validation.TALLY_SHAPE, np.int32)],
-        )
-        order = xp.flatnonzero(keys[1] < search.keep)  # waits for the device
-        order = order[xp.lexsort(keys[:, order])]
-        m = len(order)
-        counts = xp.empty(m, np.int32), xp.empty(m, np.int32)
-        found = Rectangles(keys[1][order], xp.empty((m, 4)), xp.empty(m), xp.empty(m), *counts)
-        backend.launch(_export, m, records, order, field.scale, self._p, found)
-        return found
+        keys = score(backend, whole(field.codes), records, count, search, self.scale, self._p)
+        return select(backend, records, keys, search, self.scale, self._p)[0]
 
     def count(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
-        backend, m = self._backend, len(width)
-        counts = backend.xp.empty(m, np.int32), backend.xp.empty(m, np.int32)
-        backend.launch(_count, m, self._field.codes, self.scale, endpoints, width, self._p, *counts)
-        return counts
+        part = whole(self._field.codes)
+        return count_all(self._backend, part, endpoints, width, self.scale, self._p)
 
     def count_owned(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
-        return count_owned(self._backend, endpoints, width, self.scale, self._field.codes, self._p)
+        part = whole(self._field.codes)
+        return count_owned(self._backend, part, endpoints, width, self.scale, self._p)
 
     def contrasts(self, endpoints: Array, width: Array) -> Array:
         return self._backend.xp.full(len(width), np.nan, np.float32)
@@ -132,9 +118,46 @@ class ImageLevel(FieldLevel):
 
     def contrasts(self, endpoints: Array, width: Array) -> Array:
         xp, m = self._backend.xp, len(width)
-        whole, contrast = (self._grey, endpoints, width, xp.arange(m + 1)), xp.empty(m, np.float32)
-        self._backend.launch(measure_contrasts, m, *whole, _CONTRAST_SAMPLES, contrast)
+        uncut, contrast = (self._grey, endpoints, width, xp.arange(m + 1)), xp.empty(m, np.float32)
+        self._backend.launch(measure_contrasts, m, *uncut, SAMPLES, contrast)
         return contrast
+
+
+def score(
+    backend: Backend, part: Part, records: Array, count: int, search: Search, scale: float, p: float
+) -> Array:
+    """Validate candidates that lie in a part. Give the keys for `select`."""
+    keys, tables = backend.xp.empty((2, count), np.float64), validation.precisions(backend, p)
+    backend.launch(
+        validation.validate,
+        count,
+        *(part, records, tables, search.goal, search.min_length * scale, keys),
+        scratch=[(validation.TALLY_SHAPE, np.int32)],
+    )
+    return keys
+
+
+def select(
+    backend: Backend, records: Array, keys: Array, search: Search, scale: float, p: float
+) -> tuple[Rectangles, Array]:
+    """Give the validated candidates that are to be kept, in order, and which these are."""
+    xp = backend.xp
+    order = xp.flatnonzero(keys[1] < search.keep)  # waits for the device
+    order = order[xp.lexsort(keys[:, order])]
+    m = len(order)
+    counts = xp.empty(m, np.int32), xp.empty(m, np.int32)
+    found = Rectangles(keys[1][order], xp.empty((m, 4)), xp.empty(m), xp.empty(m), *counts)
+    backend.launch(_export, m, records, order, scale, p, found)
+    return found, order
+
+
+def count_all(
+    backend: Backend, part: Part, endpoints: Array, width: Array, scale: float, p: float
+) -> tuple[Array, Array]:
+    """`Level.count`, in one part of the field."""
+    counts = backend.xp.empty(len(width), np.int32), backend.xp.empty(len(width), np.int32)
+    backend.launch(_count, len(width), part, scale, endpoints, width, p, *counts)
+    return counts
 
 
 def halve(backend: Backend, grey: Array) -> Array:
@@ -167,6 +190,6 @@ def _export(i: int, records: Array, order: Array, scale: float, p: float, out: R
 
 @kernel(grain=16)
 def _count(
-    i: int, codes: Array, scale: float, endpoints: Array, width: Array, p: float, n: Array, k: Array
+    i: int, part: Part, scale: float, endpoints: Array, width: Array, p: float, n: Array, k: Array
 ) -> None:
-    n[i], k[i] = count_aligned(codes, on_field(endpoints[i], width[i], scale), tolerance_of(p))
+    n[i], k[i] = count_in(part, on_field(endpoints[i], width[i], scale), tolerance_of(p))

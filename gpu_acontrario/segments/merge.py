@@ -5,7 +5,7 @@ from typing import NamedTuple
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
 from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.candidates import Candidates, propose
-from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, is_free, set_marks
+from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, Pages, is_free, set_marks
 from gpu_acontrario.segments.components import Components
 from gpu_acontrario.segments.regions import Rules, cut_and_propose, fit, grow, is_dense
 from gpu_acontrario.segments.seeds import sort_seeds
@@ -22,14 +22,22 @@ _PATIENCE, _PIECE = 6, 16384
 class Workspace(NamedTuple):
     """Shared by all components. A large one reserves two cells for each of its pixels."""
 
-    marks: Array  # of the whole field
+    marks: Array  # one for each code
     cells: Array
     reserved: Array  # (1,) int64
 
 
-@helper
-def _seed_of(fragments: Fragments, index: int) -> int:
-    return fragments.pixels[fragments.records[index].start]
+class Merging(NamedTuple):
+    """All that the kernels below read and write."""
+
+    codes: Array  # flat
+    layout: Layout
+    peak: Array
+    rules: Rules
+    fragments: Fragments
+    components: Components
+    workspace: Workspace
+    candidates: Candidates
 
 
 @helper
@@ -44,7 +52,7 @@ def _list_members(fragments: Fragments, components: Components, root: int, out: 
         gap = (gap + 1) // 3
         for i in range(gap, count):
             moving, j = out[i], i
-            while j >= gap and _seed_of(fragments, out[j - gap]) > _seed_of(fragments, moving):
+            while j >= gap and fragments.records[out[j - gap]].rank > fragments.records[moving].rank:
                 out[j] = out[j - gap]
                 j -= gap
             out[j] = moving
@@ -67,29 +75,18 @@ def _gather(fragments: Fragments, members: Array, pixels: Array) -> tuple[int, i
     return reference + mean, max(highest - mean, mean - lowest)
 
 
-@kernel(grain=32)
-def merge_components(
-    item: int,
-    batch_start: int,
-    codes: Array,
-    layout: Layout,
-    peak: Array,
-    rules: Rules,
-    fragments: Fragments,
-    components: Components,
-    workspace: Workspace,
-    candidates: Candidates,
-    cells: Array,
-    bin_counts: Array,
+@helper
+def _merge(
+    item: int, batch_start: int, job: Merging, pages: Pages | None, cells: Array, bin_counts: Array
 ) -> None:
-    """Handle the component, if any, whose root is fragment ``batch_start + item``."""
+    codes, layout, peak, rules, fragments, components, workspace, candidates = job
     size = components.size[batch_start + item]
     if size < max(rules.min_size, 1):
         return
     if size > SMALL:
         cells = workspace.cells[atomic_add(workspace.reserved, 0, 2 * size) :]
     queue, seeds = cells[:size], cells[size : 2 * size]
-    canvas = Canvas(codes, workspace.marks, layout, item + 1, True, 0, 0)
+    canvas = Canvas(codes, workspace.marks, layout, pages, item + 1, True, 0, 0)
 
     members = seeds[: _list_members(fragments, components, batch_start + item, seeds)]
     angle, spread = _gather(fragments, members, queue)
@@ -113,3 +110,19 @@ def merge_components(
             if region.size >= rules.min_size:
                 cut_and_propose(canvas, region, rules, queue, candidates)
     set_marks(canvas, seeds, TAKEN)  # a later batch reuses the colour
+
+
+@kernel(grain=32)
+def merge_components(
+    item: int, batch_start: int, job: Merging, cells: Array, bin_counts: Array
+) -> None:
+    """Handle the component, if any, whose root is fragment ``batch_start + item``."""
+    _merge(item, batch_start, job, None, cells, bin_counts)
+
+
+@kernel(grain=32)
+def merge_on_pages(
+    item: int, batch_start: int, job: Merging, pages: Pages, cells: Array, bin_counts: Array
+) -> None:
+    """The same, for codes that are a stack of pages."""
+    _merge(item, batch_start, job, pages, cells, bin_counts)

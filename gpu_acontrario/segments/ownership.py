@@ -18,10 +18,8 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.rectangle import (
-    Rectangle,
-    column_range,
-)
+from gpu_acontrario.segments.part import Part, code_at
+from gpu_acontrario.segments.rectangle import Rectangle, column_range, columns_in
 
 NOBODY = -1
 
@@ -85,29 +83,30 @@ def count_pixels(ownership: Ownership, i: int) -> int:
 
 @helper
 def _claim_row(
-    r: Rectangle, y: int, codes: Array, direction: int, tolerance: int, free: Array
+    r: Rectangle, y: int, part: Part, direction: int, tolerance: int, free: Array
 ) -> tuple[int, int]:
     pixels = aligned = 0
-    left, right = column_range(r, y, len(free))
+    left, right = columns_in(part, r, y)
     for x in range(left, right):
-        mine = free[u64(x)]
-        free[u64(x)] = 0
+        mine = free[u64(x - part.box.left)]
+        free[u64(x - part.box.left)] = 0
         pixels += mine
-        aligned += mine & (deviation(codes[u64(y), u64(x)], direction) < tolerance)
+        aligned += mine & (deviation(code_at(part, x, y), direction) < tolerance)
     return pixels, aligned
 
 
 @kernel(crew="team")
 def _count(
-    band: int,
+    item: int,
     visits: Visits,
     placed: Array,
-    codes: Array,
+    part: Part,
     p: float,
     n_owned: Array,
     n_aligned: Array,
     free: Array,
 ) -> None:
+    band = part.box.top // visits.rows + item
     top, tolerance = band * visits.rows, tolerance_of(p)
     for row in range(visits.rows):
         for x in lanes(free.shape[1]):
@@ -117,10 +116,11 @@ def _count(
         i = visitor(visits, position)
         record = placed[u64(i)]
         r, pixels, aligned = load_rectangle(record), 0, 0
+        start, stop = max(record.top, part.box.top), min(record.bottom, part.box.bottom)
         for row in lanes(visits.rows):
             y = top + i64(row)
-            if record.top <= y < record.bottom:
-                n, k = _claim_row(r, y, codes, record.direction, tolerance, free[row])
+            if start <= y < stop:
+                n, k = _claim_row(r, y, part, record.direction, tolerance, free[row])
                 pixels, aligned = pixels + n, aligned + k
         if pixels:
             atomic_add(n_owned, i, pixels)
@@ -128,20 +128,20 @@ def _count(
 
 
 def count_owned(
-    backend: Backend, endpoints: Array, width: Array, scale: float, codes: Array, p: float
+    backend: Backend, part: Part, endpoints: Array, width: Array, scale: float, p: float
 ) -> tuple[Array, Array]:
     """Count the pixels that each rectangle owns, and the aligned ones, without making the map.
 
     The rectangles come most meaningful first.
     """
-    xp, (height, columns) = backend.xp, codes.shape
+    xp, height, box = backend.xp, part.field_shape[0], part.box
     owned = xp.zeros(len(width), np.int32), xp.zeros(len(width), np.int32)
     placed, spans = place(backend, endpoints, width, scale, height)
     visits = list_visits(backend, placed, spans, xp.arange(len(width)), height)
     backend.launch(
         _count,
-        len(visits.starts) - 1,
-        *(visits, placed, codes, p, *owned),
-        scratch=[((visits.rows, columns), np.uint8)],
+        -(-box.bottom // visits.rows) - box.top // visits.rows,
+        *(visits, placed, part, p, *owned),
+        scratch=[((visits.rows, box.shape[1]), np.uint8)],
     )
     return owned

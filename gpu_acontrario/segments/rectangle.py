@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, f32, helper, u64
+from gpu_acontrario.backend.kernels import Array, f32, helper
 from gpu_acontrario.core.codes import FINE_TURN, deviation
 from gpu_acontrario.probability.elementary import atan2
+from gpu_acontrario.segments.part import Part, code_at, whole
 
 # Fitted rectangles have pixels exactly on their edges. The margin keeps those inside.
 MARGIN = 1e-9
@@ -75,14 +76,32 @@ def direction_of(r: Rectangle) -> int:
 
 
 @helper
-def count_aligned(codes: Array, r: Rectangle, tolerance: int) -> tuple[int, int]:
+def rows_in(part: Part, r: Rectangle) -> tuple[int, int]:
+    top, bottom = row_range(r, part.field_shape[0])
+    return max(top, part.box.top), min(bottom, part.box.bottom)
+
+
+@helper
+def columns_in(part: Part, r: Rectangle, y: int) -> tuple[int, int]:
+    left, right = column_range(r, y, part.field_shape[1])
+    return max(left, part.box.left), min(right, part.box.right)
+
+
+@helper
+def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     """Count the pixels, and those whose deviation from the axis is below the tolerance."""
     pixels = aligned = 0
     direction = direction_of(r)
-    top, bottom = row_range(r, codes.shape[0])
+    top, bottom = rows_in(part, r)
     for y in range(top, bottom):
-        left, right = column_range(r, y, codes.shape[1])
+        left, right = columns_in(part, r, y)
         for x in range(left, right):
             pixels += 1
-            aligned += deviation(codes[u64(y), u64(x)], direction) < tolerance
+            aligned += deviation(code_at(part, x, y), direction) < tolerance
     return pixels, aligned
+
+
+@helper
+def count_aligned(codes: Array, r: Rectangle, tolerance: int) -> tuple[int, int]:
+    """`count_in` a whole field."""
+    return count_in(whole(codes), r, tolerance)

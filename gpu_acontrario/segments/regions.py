@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, larger, lowest_bit, smaller, u32, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, larger, lowest_bit, smaller, u64
 from gpu_acontrario.core.codes import TURN, angle_of, difference, weight_of
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import (
@@ -11,6 +11,7 @@ from gpu_acontrario.segments.canvas import (
     Canvas,
     free_neighbours,
     mark_index,
+    neighbour,
     position,
     set_marks,
 )
@@ -52,7 +53,7 @@ def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) 
         bits, foreign = free_neighbours(canvas, member)
         touches |= foreign
         while bits:
-            pixel = u32(i64(member) + canvas.layout.steps[lowest_bit(bits)])
+            pixel = neighbour(canvas, member, lowest_bit(bits))
             bits &= bits - u64(1)
             angle = difference(angle_of(canvas.codes[pixel]), reference)
             # Masks instead of a branch, which no predictor could guess.
@@ -88,22 +89,36 @@ def _inertia(canvas: Canvas, pixels: Array) -> tuple[float, float, float, float]
 
 
 @helper
-def fit(canvas: Canvas, pixels: Array) -> Rectangle:
-    """The rectangle of some pixels on the canvas, pointing either way."""
-    cx, cy, cos2, sin2 = _inertia(canvas, pixels)
+def long_axis(cos2: float, sin2: float) -> tuple[float, float]:
+    """The unit vector at half the angle of another, of any length."""
     radius = math.sqrt(cos2 * cos2 + sin2 * sin2)
     dx, dy = (radius + cos2, sin2) if cos2 >= 0 else (sin2, radius - cos2)
     if radius == 0:
         dx = 1.0
     norm = math.sqrt(dx * dx + dy * dy)
-    dx, dy = dx / norm, dy / norm
+    return dx / norm, dy / norm
+
+
+@helper
+def spanned(
+    cx: float, cy: float, dx: float, dy: float, back: float, front: float, width: float
+) -> Rectangle:
+    """The rectangle whose axis runs from `back` to `front` along a line through a centre."""
+    return Rectangle(cx + back * dx, cy + back * dy, dx, dy, front - back, max(width, 1.0))
+
+
+@helper
+def fit(canvas: Canvas, pixels: Array) -> Rectangle:
+    """The rectangle of some pixels on the canvas, pointing either way."""
+    cx, cy, cos2, sin2 = _inertia(canvas, pixels)
+    dx, dy = long_axis(cos2, sin2)
     back = front = low = high = 0.0
     for i in range(len(pixels)):
         x, y = position(canvas, pixels[i])
         along, across = (x - cx) * dx + (y - cy) * dy, (y - cy) * dx - (x - cx) * dy
         back, front = smaller(back, along), larger(front, along)
         low, high = smaller(low, across), larger(high, across)
-    return Rectangle(cx + back * dx, cy + back * dy, dx, dy, front - back, max(high - low, 1.0))
+    return spanned(cx, cy, dx, dy, back, front, high - low)
 
 
 @helper

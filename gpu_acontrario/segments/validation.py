@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, helper, kernel, u64
+from gpu_acontrario.backend.kernels import Array, Record, helper, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.probability.binomial import log_tail
 from gpu_acontrario.probability.elementary import LN10
 from gpu_acontrario.segments.candidates import load_rectangle, store_rectangle
+from gpu_acontrario.segments.part import Part, code_at
 from gpu_acontrario.segments.rectangle import (
     MARGIN,
     Rectangle,
-    column_range,
-    count_aligned,
+    columns_in,
+    count_in,
     direction_of,
-    row_range,
+    rows_in,
 )
 
 PRECISIONS = 11  # p, halved up to ten times
@@ -73,22 +74,23 @@ def _log10_tail(tables: Precisions, halvings: int, n: int, k: int) -> float:
 
 
 @helper
-def _tally(codes: Array, r: Rectangle, tables: Precisions, tally: Array) -> None:
+def _tally(part: Part, r: Rectangle, tables: Precisions, tally: Array) -> None:
     """Count for all variants in one pass.
 
     ``tally[side, c, j]`` becomes the number of pixels less than c quarter pixels from that side
-    (anywhere, for the last c) that are aligned at j precisions or more.
+    (anywhere, for the last c) that are aligned at j precisions or more. The tallies of
+    the parts of a field add up to that of the whole.
     """
     for side in range(2):
         for cut in range(_MAX_CUT + 2):
             for j in range(PRECISIONS + 1):
                 tally[side, cut, j] = 0
     direction = direction_of(r)
-    top, bottom = row_range(r, codes.shape[0])
+    top, bottom = rows_in(part, r)
     for y in range(top, bottom):
-        left, right = column_range(r, y, codes.shape[1])
+        left, right = columns_in(part, r, y)
         for x in range(left, right):
-            off, passed = deviation(codes[u64(y), u64(x)], direction), 0
+            off, passed = deviation(code_at(part, x, y), direction), 0
             for j in range(PRECISIONS):
                 passed += off < tables.tolerance[j]
             across, half = (y - r.y) * r.dx - (x - r.x) * r.dy, 0.5 * r.width + MARGIN
@@ -134,10 +136,17 @@ def _narrowed(r: Rectangle, variant: Variant) -> Rectangle:
     return Rectangle(r.x - shift * r.dy, r.y + shift * r.dx, r.dx, r.dy, r.length, width)
 
 
+@helper
+def _store(record: Record, best: Variant, field_width: int, keys: Array, i: int) -> None:
+    record.n_pixels, record.n_aligned = best.n_pixels, best.n_aligned
+    record.halvings = best.halvings
+    keys[0, i], keys[1, i] = record.seed_y * field_width + record.seed_x, best.log10_tail
+
+
 @kernel(grain=16)
 def validate(
     i: int,
-    codes: Array,
+    part: Part,
     records: Array,
     tables: Precisions,
     goal: float,
@@ -150,15 +159,38 @@ def validate(
     `keys` receives what the results are sorted by: the seed, and the log10 tail.
     """
     record = records[i]
-    r = load_rectangle(record)
-    keys[0, i], keys[1, i] = record.seed_y * codes.shape[1] + record.seed_x, math.inf
-    if r.length < min_length:
-        return
-    n, k = count_aligned(codes, r, tables.tolerance[0])
+    r, best = load_rectangle(record), Variant(0, 0, 0, 0, 0, math.inf)
+    if r.length >= min_length:
+        n, k = count_in(part, r, tables.tolerance[0])
+        best = Variant(0, 0, 0, n, k, _log10_tail(tables, 0, n, k))
+        if best.log10_tail >= goal:
+            _tally(part, r, tables, tally)
+            best = _improve(best, r.width, tables, goal, tally)
+            store_rectangle(record, _narrowed(r, best))
+    _store(record, best, part.field_shape[1], keys, i)
+
+
+@kernel()
+def tally_part(i: int, part: Part, records: Array, tables: Precisions, tallies: Array) -> None:
+    """Count what one part holds of a candidate that lies in several."""
+    _tally(part, load_rectangle(records[i]), tables, tallies[i])
+
+
+@kernel(grain=16)
+def validate_tallied(
+    i: int,
+    tallies: Array,
+    field_width: int,
+    records: Array,
+    tables: Precisions,
+    goal: float,
+    keys: Array,
+) -> None:
+    """`validate`, from the sums of `tally_part`."""
+    record, tally = records[i], tallies[i]
+    r, n, k = load_rectangle(record), _left_after(tally, 0, 0, 0), _left_after(tally, 0, 0, 1)
     best = Variant(0, 0, 0, n, k, _log10_tail(tables, 0, n, k))
     if best.log10_tail >= goal:
-        _tally(codes, r, tables, tally)
         best = _improve(best, r.width, tables, goal, tally)
         store_rectangle(record, _narrowed(r, best))
-    record.n_pixels, record.n_aligned = best.n_pixels, best.n_aligned
-    record.halvings, keys[1, i] = best.halvings, best.log10_tail
+    _store(record, best, field_width, keys, i)
