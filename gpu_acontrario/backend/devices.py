@@ -16,6 +16,7 @@ from gpu_acontrario.backend.cuda import CudaBackend
 from gpu_acontrario.backend.kernels import Array, atomic_add, i32, kernel, lanes
 from gpu_acontrario.backend.protocol import Backend, Device
 
+_RESERVE = 1 << 30
 _threads: int | None = None
 
 
@@ -99,6 +100,18 @@ def home(array: Array) -> Backend:
         return cpu()
     # A GPU that cannot run our kernels still holds arrays, for which the CPU can compute.
     return CudaBackend() if gpu().broken else _require_gpu()
+
+
+def device_of(backend: Backend) -> Device:
+    """Give the `device` option that chooses a backend."""
+    return "cuda" if isinstance(backend, CudaBackend) else "cpu"
+
+
+def free_memory(backend: Backend) -> int:
+    """Count the bytes that arrays can still take on a GPU, leaving room for kernels' scratch."""
+    xp = backend.xp
+    free = xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes()
+    return max(free - _RESERVE, free // 4)
 
 
 def adopt(value: Any) -> Array:

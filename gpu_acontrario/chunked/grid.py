@@ -50,6 +50,11 @@ class Grid(NamedTuple):
         blocks = (top[item] + down) * self.columns + left[item] + along
         return [item[chosen] for chosen in self.members(blocks)]
 
+    def visits(self, low: np.ndarray, high: np.ndarray) -> list[tuple[Box, np.ndarray]]:
+        """Give each block that has `visitors`, with these."""
+        pairs = zip(self.boxes, self.visitors(low, high), strict=True)
+        return [(box, items) for box, items in pairs if len(items)]
+
     def _cell(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         row = np.clip(y, 0, self.shape[0] - 1).astype(np.int64) // self.block[0]
         return row, np.clip(x, 0, self.shape[1] - 1).astype(np.int64) // self.block[1]

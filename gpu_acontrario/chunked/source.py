@@ -15,7 +15,14 @@ from gpu_acontrario.chunked.grid import Grid
 from gpu_acontrario.chunked.runner import Loop, Runner, Task
 from gpu_acontrario.core import levels
 from gpu_acontrario.core.box import Box
-from gpu_acontrario.core.image import Image, channels_last, check_mask, view_image, view_of
+from gpu_acontrario.core.image import (
+    Image,
+    channels_last,
+    check_mask,
+    read_only,
+    view_image,
+    view_of,
+)
 from gpu_acontrario.core.levels import Levels
 from gpu_acontrario.core.seam import dask_array, is_chunked
 
@@ -34,12 +41,14 @@ class Patch:
 
     def grey(self, backend: Backend) -> Array:
         """Give the box's part of the whole image's `Image.grey`."""
-        return backend.xp.ascontiguousarray(self.image.grey(backend)[self.inner.slices])
+        return self._cropped(backend, self.image.grey(backend))
 
     def channels(self, backend: Backend) -> Iterator[Array]:
         """The same for `Image.channels`. The source must have its levels for viewing."""
-        for channel in self.image.channels(backend):
-            yield backend.xp.ascontiguousarray(channel[self.inner.slices])
+        return (self._cropped(backend, channel) for channel in self.image.channels(backend))
+
+    def _cropped(self, backend: Backend, levels: Array) -> Array:
+        return read_only(backend.xp.ascontiguousarray(levels[self.inner.slices]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,10 @@ class Box(NamedTuple):
         top, bottom, left, right = self
         return Box(top - margin, bottom + margin, left - margin, right + margin) & Box.whole(shape)
 
+    def extended(self, shape: tuple[int, int]) -> "Box":
+        """Add a row below and a column on the right, as far as an image of this shape reaches."""
+        return Box(self.top, self.bottom + 1, self.left, self.right + 1) & Box.whole(shape)
+
     def __and__(self, other: "Box") -> "Box":
         """The part common to two boxes that meet."""
         rows = max(self.top, other.top), min(self.bottom, other.bottom)

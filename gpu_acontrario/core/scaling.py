@@ -61,7 +61,9 @@ def _tables(
     return Resampler(rows - source.top, row_weights, picks, spread)
 
 
-def _taps(size: int, scale: float, sigma: float, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _taps(
+    size: int, scale: float, sigma: float, outputs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each output's centre, and its weights from taps // 2 before it, the mirror folded in."""
     positions = outputs[:, None] / scale
     nearest = np.floor(positions + 0.5).astype(np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from gpu_acontrario.backend.kernels import Array, Record, atomic_add, helper
 from gpu_acontrario.core.codes import TURN, difference
 from gpu_acontrario.segments.canvas import Canvas, position
-from gpu_acontrario.segments.rectangle import Rectangle, direction_of
+from gpu_acontrario.segments.rectangle import Rectangle, direction_of, turned
 
 CANDIDATE = np.dtype(
     [(name, np.float64) for name in Rectangle._fields]
@@ -34,14 +34,6 @@ def load_rectangle(record: Record) -> Rectangle:
 
 
 @helper
-def facing(r: Rectangle, angle: int) -> Rectangle:
-    """Turn a rectangle round if it opposes an angle."""
-    if abs(difference(direction_of(r) >> 16, angle)) <= TURN // 4:
-        return r
-    return Rectangle(r.x + r.length * r.dx, r.y + r.length * r.dy, -r.dx, -r.dy, r.length, r.width)
-
-
-@helper
 def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle, angle: int) -> None:
     """Append a rectangle of the canvas, turned round if it opposes its region's angle.
 
@@ -49,7 +41,9 @@ def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle, ang
     """
     index = atomic_add(candidates.count, 0, 1)
     if index < len(candidates.records):
-        r, record = facing(r, angle), candidates.records[index]
+        if abs(difference(direction_of(r) >> 16, angle)) > TURN // 4:
+            r = turned(r)
+        record = candidates.records[index]
         store_rectangle(record, r)
         record.x, record.y = r.x + canvas.left, r.y + canvas.top
         column, row = position(canvas, seed)

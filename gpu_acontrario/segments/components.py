@@ -24,7 +24,7 @@ class Components(NamedTuple):
 
 
 @helper
-def _root(parent: Array, node: int) -> int:
+def root_of(parent: Array, node: int) -> int:
     while parent[node] != node:
         above = parent[node]
         if parent[above] != above:
@@ -36,7 +36,7 @@ def _root(parent: Array, node: int) -> int:
 @helper
 def _unite(parent: Array, a: int, b: int) -> None:
     while True:
-        a, b = _root(parent, a), _root(parent, b)
+        a, b = root_of(parent, a), root_of(parent, b)
         a, b = max(a, b), min(a, b)
         previous = atomic_min(parent, a, b)
         if previous == a or a == b:
@@ -86,6 +86,6 @@ def link_fragments(
 
 @kernel(grain=8192)
 def list_components(fragment: int, records: Array, components: Components) -> None:
-    root = _root(components.parent, fragment)
+    root = root_of(components.parent, fragment)
     components.following[fragment] = atomic_swap(components.first, root, fragment)
     atomic_add(components.size, root, records[fragment].size)

@@ -52,7 +52,9 @@ def _list_members(fragments: Fragments, components: Components, root: int, out: 
         gap = (gap + 1) // 3
         for i in range(gap, count):
             moving, j = out[i], i
-            while j >= gap and fragments.records[out[j - gap]].rank > fragments.records[moving].rank:
+            while (
+                j >= gap and fragments.records[out[j - gap]].rank > fragments.records[moving].rank
+            ):
                 out[j] = out[j - gap]
                 j -= gap
             out[j] = moving

@@ -52,15 +52,15 @@ class Growth(NamedTuple):
         steps = round(self.settings.tolerance / RADIANS_PER_STEP)
         return Rules(steps, self.min_size, self.settings.density, _NEVER, _NEVER)
 
-    def collect(self, pixels: int, propose: Callable[[Candidates], object]) -> tuple[Array, int]:
-        """Give the records that `propose` appends, in no particular order, and their number."""
+    def collect[T](self, pixels: int, propose: Callable[[Candidates], T]) -> tuple[Array, int, T]:
+        """Give the records that `propose` appends, in any order, their number, and its value."""
         backend, capacity = self.backend, _expected_candidates(pixels, self.min_size)
         while True:
             records, counter = backend.records(capacity, CANDIDATE), backend.xp.zeros(1, np.int64)
-            propose(Candidates(records, counter))
+            value = propose(Candidates(records, counter))
             count = int(counter[0])  # waits for the device
             if count <= capacity:
-                return records, count
+                return records, count, value
             capacity = count  # the first pass has counted them for the second
 
     def tiling(self, part: Part, box: Box) -> Tiling:
@@ -152,10 +152,13 @@ def propose_rectangles(
         if count:
             parent = backend.xp.arange(count, dtype=np.int32)
             growth.link(tiling, fragments, parent)
-            components, where = growth.components(fragments, parent), layout(backend, field.shape[1])
+            components, where = (
+                growth.components(fragments, parent),
+                layout(backend, field.shape[1]),
+            )
             growth.merge(field.codes, where, fragments, components, pixels, candidates)
 
-    return growth.collect(field.codes.size, propose)
+    return growth.collect(field.codes.size, propose)[:2]
 
 
 def _expected_candidates(pixels: int, min_size: int) -> int:

@@ -41,6 +41,12 @@ def write_endpoints(r: Rectangle, scale: float, endpoints: Array) -> None:
 
 
 @helper
+def turned(r: Rectangle) -> Rectangle:
+    """The same rectangle, from its other end."""
+    return Rectangle(r.x + r.length * r.dx, r.y + r.length * r.dy, -r.dx, -r.dy, r.length, r.width)
+
+
+@helper
 def _integers_between(low: float, high: float, size: int) -> tuple[int, int]:
     """The start and stop of the integers in both [low, high] and range(size)."""
     start = size - int(size - min(max(low, 0.0), float(size)))
