@@ -7,6 +7,7 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend
+from gpu_acontrario.chunked.grid import Bounds
 from gpu_acontrario.segments.candidates import CANDIDATE, load_rectangle, store_rectangle
 from gpu_acontrario.segments.rectangle import Rectangle
 
@@ -29,7 +30,7 @@ class Proposed(NamedTuple):
     def centre(self) -> np.ndarray:
         return self.start + self.direction * self.length[:, None] / 2
 
-    def bounds(self, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self, shape: tuple[int, int]) -> Bounds:
         """The least and the greatest (x, y) that each can hold of a field."""
         end = self.start + self.direction * self.length[:, None]
         low, high = bounds(self.start, end, self.width / 2)
@@ -37,7 +38,7 @@ class Proposed(NamedTuple):
         return low.clip(0, last), high.clip(0, last)
 
 
-def bounds(start: np.ndarray, end: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def bounds(start: np.ndarray, end: np.ndarray, reach: np.ndarray) -> Bounds:
     """The corners of boxes that hold all within `reach` of segments, with a pixel to spare."""
     margin = reach[:, None] + 1
     return np.minimum(start, end) - margin, np.maximum(start, end) + margin

@@ -7,9 +7,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
-from gpu_acontrario.chunked.grid import Grid
+from gpu_acontrario.chunked.grid import Bounds, Grid
 from gpu_acontrario.chunked.halves import Greys
 from gpu_acontrario.chunked.runner import Task, on_device
 from gpu_acontrario.core.box import Box
@@ -18,6 +20,7 @@ from gpu_acontrario.core.scaling import resampler, scaled_shape, support
 from gpu_acontrario.segments.part import Part
 
 HALO = 32  # pixels of the field around a block, which hold most rectangles that leave it
+_CELL = 16, 64  # to count in rectangles, only the cells that they meet are measured
 
 
 class Window(NamedTuple):
@@ -32,21 +35,49 @@ class Window(NamedTuple):
         return scaled_shape(self.image_shape, self.settings.scale)
 
     @property
-    def source(self) -> Box:
-        """The box of the image from which it is measured."""
-        scale, sigma, _ = self.settings
-        return support(self.image_shape, scale, sigma, self._scaled)
+    def image_box(self) -> Box:
+        """The pixels of the image under the box. Those of all blocks cover the image once."""
+        edges = Box(*(math.ceil(edge / self.settings.scale) for edge in self.box))
+        return edges & Box.whole(self.image_shape)
 
     @property
-    def _scaled(self) -> Box:
-        return self.box.extended(self.field_shape)
+    def source(self) -> Box:
+        """The box of the image to be read: what the filters need, and `image_box` extended."""
+        scale, sigma, _ = self.settings
+        needed = support(self.image_shape, scale, sigma, self.box.extended(self.field_shape))
+        _, bottom, _, right = self.image_box.extended(self.image_shape)
+        return needed._replace(bottom=max(needed.bottom, bottom), right=max(needed.right, right))
 
-    def measure(self, backend: Backend, patch: Any) -> tuple[Part, Array]:
-        """Give the codes and their peak, from the patch of `source`."""
-        scale, sigma, threshold = self.settings
-        filters = resampler(backend, self.image_shape, scale, sigma, self.source, self._scaled)
-        codes, peak = measure_codes(backend, patch.grey(backend), filters, threshold)
+    def measure(
+        self, backend: Backend, grey: Array, spans: Bounds | None = None
+    ) -> tuple[Part, Array]:
+        """Give the codes and their peak, from the levels of `source`.
+
+        With `spans`, the codes outside them may be anything.
+        """
+        (scale, sigma, threshold), scaled = self.settings, self.box.extended(self.field_shape)
+        filters = resampler(backend, self.image_shape, scale, sigma, self.source, scaled)
+        boxes = None if spans is None else backend.asarray(_cover(self.box, *spans))
+        codes, peak = measure_codes(backend, grey, filters, threshold, boxes)
         return Part(codes, self.box, self.field_shape), peak
+
+
+def _cover(box: Box, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Cover what some spans meet of a box with runs of cells, counted from its corner."""
+    cells, corner = Grid(box.shape, _CELL), (box.left, box.top)
+    (top, left), (bottom, right) = (cells.cell_at(*(a - corner).T) for a in (low, high))
+    changes = np.zeros((cells.rows + 1, cells.columns + 1), np.int64)
+    for rows, columns, sign in (
+        (top, left, 1),
+        (top, right + 1, -1),
+        (bottom + 1, left, -1),
+        (bottom + 1, right + 1, 1),
+    ):
+        np.add.at(changes, (rows, columns), sign)
+    met = changes.cumsum(axis=0).cumsum(axis=1) > 0
+    row, column = np.nonzero(np.diff(met, axis=1, prepend=False))  # each run's start, then its stop
+    runs = np.column_stack([row[::2], row[::2] + 1, column[::2], column[1::2]])
+    return runs * np.repeat(_CELL, 2)
 
 
 class Field:
@@ -78,4 +109,4 @@ class Field:
 
 
 def _peak(backend: Backend, patch: Any, window: Window) -> int:
-    return int(window.measure(backend, patch)[1][0])
+    return int(window.measure(backend, patch.grey(backend))[1][0])

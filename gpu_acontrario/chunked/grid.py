@@ -6,6 +6,8 @@ import numpy as np
 
 from gpu_acontrario.core.box import Box
 
+type Bounds = tuple[np.ndarray, np.ndarray]  # the least and the greatest (x, y) of some items
+
 
 class Grid(NamedTuple):
     """Blocks of one shape, but for the last row and column, numbered row by row."""
@@ -32,7 +34,7 @@ class Grid(NamedTuple):
 
     def block_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Number the block of each point. One that lies outside gets the nearest."""
-        row, column = self._cell(x, y)
+        row, column = self.cell_at(x, y)
         return row * self.columns + column
 
     def members(self, blocks: np.ndarray) -> list[np.ndarray]:
@@ -42,7 +44,7 @@ class Grid(NamedTuple):
 
     def visitors(self, low: np.ndarray, high: np.ndarray) -> list[np.ndarray]:
         """List, in order, the items that meet each block. Each spans from one (x, y) to another."""
-        (top, left), (bottom, right) = self._cell(*low.T), self._cell(*high.T)
+        (top, left), (bottom, right) = self.cell_at(*low.T), self.cell_at(*high.T)
         wide = right - left + 1
         counts = wide * (bottom - top + 1)
         item = np.repeat(np.arange(len(counts)), counts)
@@ -55,6 +57,7 @@ class Grid(NamedTuple):
         pairs = zip(self.boxes, self.visitors(low, high), strict=True)
         return [(box, items) for box, items in pairs if len(items)]
 
-    def _cell(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def cell_at(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`block_at`, as a row and a column."""
         row = np.clip(y, 0, self.shape[0] - 1).astype(np.int64) // self.block[0]
         return row, np.clip(x, 0, self.shape[1] - 1).astype(np.int64) // self.block[1]

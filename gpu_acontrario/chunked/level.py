@@ -11,12 +11,12 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.chunked.candidates import bounds
 from gpu_acontrario.chunked.crossing import Crossing
 from gpu_acontrario.chunked.fields import Field, Window
+from gpu_acontrario.chunked.grid import Bounds
 from gpu_acontrario.chunked.growing import Grown, grow_block
 from gpu_acontrario.chunked.halves import Greys, halved
 from gpu_acontrario.chunked.query import Query
 from gpu_acontrario.chunked.scoring import in_order, score_anywhere
 from gpu_acontrario.chunked.tables import stack
-from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.field import FieldOptions
 from gpu_acontrario.segments.contrast import SAMPLES, read_steps
 from gpu_acontrario.segments.level import Level, Rectangles, Search, count_all
@@ -64,68 +64,55 @@ class BlockLevel:
         return in_order(scored + [report.scored for report in reports])
 
     def count(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
-        return self._sum_counts(count_all, endpoints, width)
+        n, k = np.zeros((2, len(width)), np.int32)
+        self._add_up(_count, endpoints, width, (n, k))
+        return n, k
 
-    def count_owned(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
-        return self._sum_counts(count_owned, endpoints, width)
-
-    def _sum_counts(
-        self, count: Callable[..., Any], endpoints: Array, width: Array
-    ) -> tuple[Array, Array]:
-        field, ends, p = self._field, endpoints * self.scale - 0.5, self._growth.tolerance / math.pi
-        visits = field.grid.visits(*bounds(ends[:, :2], ends[:, 2:], width * self.scale / 2))
-        tasks = [
-            field.task(_count, box, count=count, endpoints=endpoints[rows], width=width[rows], p=p)
-            for box, rows in visits
-        ]
-        totals = np.zeros((2, len(width)), np.int32)
-        for (_, rows), counts in zip(visits, field.runner.gather(tasks), strict=True):
-            totals[:, rows] += counts
-        return totals[0], totals[1]
+    def describe(self, endpoints: Array, width: Array) -> tuple[Array, Array, Array]:
+        (n, k), steps = np.zeros((2, len(width)), np.int32), np.zeros((len(width), SAMPLES))
+        self._add_up(_describe, endpoints, width, (n, k, steps))
+        known = SAMPLES - np.isnan(steps).sum(axis=1)
+        return n, k, (np.nansum(steps, axis=1) / np.maximum(known, 1)).astype(np.float32)
 
     def contrasts(self, endpoints: Array, width: Array) -> Array:
-        field, greys = self._field, self._field.greys
-        visits = greys.grid.visits(*bounds(endpoints[:, :2], endpoints[:, 2:], width))
+        return self.describe(endpoints, width)[2]
+
+    def _add_up(
+        self, job: Callable[..., Any], endpoints: Array, width: Array, totals: tuple[Array, ...]
+    ) -> None:
+        """Run a job on each block with the rectangles that meet it, and sum what it gives."""
+        field, p = self._field, self._growth.tolerance / math.pi
+        visits = field.grid.visits(*_bounds(endpoints, width, self.scale))
         tasks = [
-            field.on_device(
-                _read_steps,
-                greys.patch(box.extended(self.shape)),
-                box=box,
-                shape=self.shape,
-                endpoints=endpoints[rows],
-                width=width[rows],
-            )
+            field.task(job, box, endpoints=endpoints[rows], width=width[rows], p=p)
             for box, rows in visits
         ]
-        steps = np.zeros((len(width), SAMPLES))
-        for (_, rows), share in zip(visits, field.runner.gather(tasks), strict=True):
-            steps[rows] += share
-        known = SAMPLES - np.isnan(steps).sum(axis=1)
-        return (np.nansum(steps, axis=1) / np.maximum(known, 1)).astype(np.float32)
+        for (_, rows), shares in zip(visits, field.runner.gather(tasks), strict=True):
+            for total, share in zip(totals, shares, strict=True):
+                total[rows] += share
+
+
+def _bounds(endpoints: np.ndarray, width: np.ndarray, scale: float) -> Bounds:
+    """On the field, with the places beside each rectangle where its contrast is read."""
+    ends = endpoints * scale - 0.5
+    return bounds(ends[:, :2], ends[:, 2:], (0.6 * width + 1) * scale + 1)
 
 
 def _count(
-    backend: Backend,
-    patch: Any,
-    window: Window,
-    count: Callable[..., tuple[Array, Array]],
-    endpoints: np.ndarray,
-    width: np.ndarray,
-    p: float,
+    backend: Backend, patch: Any, window: Window, endpoints: Array, width: Array, p: float
 ) -> tuple[Array, Array]:
-    part, rectangles = window.measure(backend, patch)[0], map(backend.asarray, (endpoints, width))
-    return count(backend, part, *rectangles, window.settings.scale, p)
+    scale = window.settings.scale
+    part, _ = window.measure(backend, patch.grey(backend), _bounds(endpoints, width, scale))
+    return count_all(backend, part, backend.asarray(endpoints), backend.asarray(width), scale, p)
 
 
-def _read_steps(
-    backend: Backend,
-    patch: Any,
-    box: Box,
-    shape: tuple[int, int],
-    endpoints: np.ndarray,
-    width: np.ndarray,
-) -> Array:
-    steps, rectangles = backend.xp.empty((len(width), SAMPLES)), (endpoints, width)
-    where = patch.grey(backend), box, shape
-    backend.launch(read_steps, len(width), *where, *map(backend.asarray, rectangles), steps)
-    return steps
+def _describe(
+    backend: Backend, patch: Any, window: Window, endpoints: Array, width: Array, p: float
+) -> tuple[Array, Array, Array]:
+    grey, scale = patch.grey(backend), window.settings.scale
+    part, _ = window.measure(backend, grey, _bounds(endpoints, width, scale))
+    rectangles = backend.asarray(endpoints), backend.asarray(width)
+    where = window.source, window.image_box, window.image_shape
+    steps = backend.xp.empty((len(width), SAMPLES))
+    backend.launch(read_steps, len(width), grey, *where, *rectangles, steps)
+    return *count_owned(backend, part, *rectangles, scale, p), steps

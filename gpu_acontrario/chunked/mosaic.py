@@ -41,7 +41,8 @@ def _overlaps(sizes: tuple[int, ...], start: int, stop: int) -> list[tuple[int, 
 
 
 def _cut(chunk: Any, box: Box) -> Any:
-    return chunk[box.slices].copy()
+    piece = chunk[box.slices]
+    return piece.copy() if 2 * piece.size < chunk.size else piece  # a view holds the whole chunk
 
 
 def _assemble(*pieces: Any, places: list[Box], shape: tuple[int, int]) -> np.ndarray:

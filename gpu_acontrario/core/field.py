@@ -183,16 +183,18 @@ def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> Ori
 
 
 def measure_codes(
-    backend: Backend, image: Array, filters: Resampler, threshold: float
+    backend: Backend, image: Array, filters: Resampler, threshold: float, boxes: Array | None = None
 ) -> tuple[Array, Array]:
-    """Give the codes of the resampled image, undefined on its last row and column, and the peak."""
+    """Give the codes of the resampled image, undefined on its last row and column, and the peak.
+
+    With `boxes`, rows of top, bottom, left and right, the codes outside them may be anything.
+    """
     layers, taps, columns = filters.column_weights.shape
     height, width = len(filters.row_centres), len(filters.column_picks)
     codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
+    bands = gradient.level_lines, -(-height // backend.band_rows), backend.band_rows
     backend.launch(
-        gradient.level_lines,
-        -(-height // backend.band_rows),
-        backend.band_rows,
+        *(bands if boxes is None else (gradient.level_lines_in_boxes, len(boxes), boxes)),
         image,
         filters,
         np.float32(max(threshold * WEIGHT_PER_LEVEL, 1)),

@@ -24,7 +24,7 @@ from gpu_acontrario.core.codes import (
     radians_of,
     weight_of,
 )
-from gpu_acontrario.core.scaling import Resampler, resample_row
+from gpu_acontrario.core.scaling import Resampler, Span, resample_row
 from gpu_acontrario.probability.elementary import atan2, wrapped
 
 
@@ -36,6 +36,40 @@ def _level_line(nw: float, ne: float, sw: float, se: float, threshold: float) ->
     weight = math.sqrt(fma(x, x, y * y)) * f32(WEIGHT_PER_LEVEL / 2)
     code = encode(atan2(y, x), weight)
     return code if (weight > threshold) & (weight < f32(math.inf)) else u32(0)
+
+
+@helper
+def _measure(
+    top: int,
+    bottom: int,
+    span: Span,
+    image: Array,
+    filters: Resampler,
+    threshold: float,
+    codes: Array,
+    scratch: tuple[Array, Array, Array],
+) -> int:
+    """Scale, differentiate and threshold a box. Give this thread's largest weight."""
+    (height, width), (padded, blurred, rows) = codes.shape, scratch
+    start, stop, largest = span[0], min(span[1] + 1, width), i32(0)
+    for y in range(top, min(bottom + 1, height)):
+        above, below = rows[1 - y % 2], rows[y % 2]
+        resample_row(image, y, (start, stop), filters, padded, blurred, below)
+        barrier()
+        if y > top:
+            out = codes[y - 1]
+            out[width - 1] = 0
+            for i in lanes(stop - 1 - start):
+                x = u64(start) + i
+                east = x + u64(1)
+                code = _level_line(above[x], above[east], below[x], below[east], threshold)
+                out[x] = code
+                largest = max(largest, i32(weight_of(code)))
+        barrier()
+    if bottom >= height:
+        for i in lanes(stop - start):
+            codes[height - 1, u64(start) + i] = 0
+    return largest
 
 
 @kernel(crew="team")
@@ -51,25 +85,28 @@ def level_lines(
     blurred: Array,
     rows: Array,
 ) -> None:
-    """Scale, differentiate and threshold one band. `peak` rises to the largest weight."""
-    height, width = codes.shape
-    top, largest = band * band_rows, i32(0)
-    for y in range(top, min(top + band_rows + 1, height)):
-        above, below = rows[1 - y % 2], rows[y % 2]
-        resample_row(image, y, filters, padded, blurred, below)
-        barrier()
-        if y > top:
-            out = codes[y - 1]
-            out[width - 1] = 0
-            for x in lanes(width - 1):
-                east = x + u64(1)
-                code = _level_line(above[x], above[east], below[x], below[east], threshold)
-                out[x] = code
-                largest = max(largest, i32(weight_of(code)))
-        barrier()
-    if top + band_rows >= height:
-        for x in lanes(width):
-            codes[height - 1, x] = 0
+    """Measure one band. `peak` rises to the largest weight."""
+    top, span, scratch = band * band_rows, (0, codes.shape[1]), (padded, blurred, rows)
+    largest = _measure(top, top + band_rows, span, image, filters, threshold, codes, scratch)
+    atomic_max(peak, 0, largest)
+
+
+@kernel(crew="team", grain=8)
+def level_lines_in_boxes(
+    i: int,
+    boxes: Array,
+    image: Array,
+    filters: Resampler,
+    threshold: float,
+    codes: Array,
+    peak: Array,
+    padded: Array,
+    blurred: Array,
+    rows: Array,
+) -> None:
+    """The same for one box: a row of top, bottom, left, right."""
+    box, scratch = boxes[i], (padded, blurred, rows)
+    largest = _measure(box[0], box[1], (box[2], box[3]), image, filters, threshold, codes, scratch)
     atomic_max(peak, 0, largest)
 
 

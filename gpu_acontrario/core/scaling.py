@@ -10,6 +10,8 @@ from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, i64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.box import Box
 
+type Span = tuple[int, int]  # the start and stop of some columns
+
 _GROUP = 7  # taps that one pass applies; a constant, so that the loop over them unrolls
 
 
@@ -40,8 +42,9 @@ def support(shape: tuple[int, int], scale: float, sigma: float, target: Box) -> 
     """The pixels that a box of the scaled image reads, if only with a weight of zero."""
     edges = []
     for size, start, stop in zip(shape, target[::2], target[1::2], strict=True):
-        (first, last), weights = _taps(size, scale, sigma, np.array([start, stop - 1]))
-        edges += [int(first) - weights.shape[1] // 2, int(last) + weights.shape[1] // 2 + 1]
+        centres, weights = _taps(size, scale, sigma, range(start, stop))
+        reach = weights.shape[1] // 2
+        edges += [int(centres[0]) - reach, int(centres[-1]) + reach + 1]
     return Box(*edges) & Box.whole(shape)
 
 
@@ -49,8 +52,8 @@ def support(shape: tuple[int, int], scale: float, sigma: float, target: Box) -> 
 def _tables(
     shape: tuple[int, int], scale: float, sigma: float, source: Box, target: Box
 ) -> Resampler:
-    rows, row_weights = _taps(shape[0], scale, sigma, np.arange(target.top, target.bottom))
-    centres, weights = _taps(shape[1], scale, sigma, np.arange(target.left, target.right))
+    rows, row_weights = _taps(shape[0], scale, sigma, range(target.top, target.bottom))
+    centres, weights = _taps(shape[1], scale, sigma, range(target.left, target.right))
     centres, width = centres - source.left, source.shape[1]
     # Filtering at every input column and picking afterwards vectorises at any scale.
     # When enlarging, outputs that share a centre go to separate layers.
@@ -61,11 +64,10 @@ def _tables(
     return Resampler(rows - source.top, row_weights, picks, spread)
 
 
-def _taps(
-    size: int, scale: float, sigma: float, outputs: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@functools.lru_cache(maxsize=64)  # the blocks of a row or column share theirs
+def _taps(size: int, scale: float, sigma: float, outputs: range) -> tuple[np.ndarray, np.ndarray]:
     """Each output's centre, and its weights from taps // 2 before it, the mirror folded in."""
-    positions = outputs[:, None] / scale
+    positions = np.arange(outputs.start, outputs.stop)[:, None] / scale
     nearest = np.floor(positions + 0.5).astype(np.int64)
     centres = np.minimum(nearest, size - 1)
     if scale == 1:
@@ -84,13 +86,14 @@ def _taps(
 
 
 @helper
-def _blend_rows(image: Array, centre: int, weights: Array, out: Array) -> None:
-    height, width = image.shape
+def _blend_rows(image: Array, centre: int, weights: Array, span: Span, out: Array) -> None:
+    height, (start, stop) = image.shape[0], span
     for group in range(0, len(weights), _GROUP):
         top = centre - len(weights) // 2 + group
         w = weights[group:]
         taps = w[0], w[1], w[2], w[3], w[4], w[5], w[6]  # in registers, where `out` cannot alias
-        for x in lanes(width):
+        for i in lanes(stop - start):
+            x = u64(start) + i
             total = out[x] if group else f32(0)
             for tap in range(_GROUP):
                 y = u64(min(max(top + tap, 0), height - 1))  # taps off the image weigh nothing
@@ -99,11 +102,12 @@ def _blend_rows(image: Array, centre: int, weights: Array, out: Array) -> None:
 
 
 @helper
-def _blend_columns(padded: Array, weights: Array, out: Array) -> None:
-    taps, width = weights.shape
-    for group in range(0, taps, _GROUP):
+def _blend_columns(padded: Array, weights: Array, span: Span, out: Array) -> None:
+    start, stop = span
+    for group in range(0, len(weights), _GROUP):
         source, w = padded[group:], weights[group:]
-        for x in lanes(width):
+        for i in lanes(stop - start):
+            x = u64(start) + i
             total = out[x] if group else f32(0)
             for tap in range(_GROUP):
                 total = fma(w[tap, x], source[x + u64(tap)], total)
@@ -112,20 +116,25 @@ def _blend_columns(padded: Array, weights: Array, out: Array) -> None:
 
 @helper
 def resample_row(
-    image: Array, y: int, filters: Resampler, padded: Array, blurred: Array, out: Array
+    image: Array, y: int, span: Span, filters: Resampler, padded: Array, blurred: Array, out: Array
 ) -> None:
-    """Write row `y` of the scaled image to `out`. `padded` and `blurred` are the team's scratch."""
-    layers, taps, width = filters.column_weights.shape
+    """Write some of row `y` of the scaled image. `padded` and `blurred` are the team's scratch."""
+    (layers, taps, width), (start, stop) = filters.column_weights.shape, span
     if taps == 0:
-        for x in lanes(width):
-            out[x] = image[y, x]
+        for i in lanes(stop - start):
+            out[u64(start) + i] = image[y, u64(start) + i]
         return
     for x in lanes(taps):
         padded[i64(x) + (0 if x < taps // 2 else width)] = 0
-    _blend_rows(image, filters.row_centres[y], filters.row_weights[y], padded[taps // 2 :])
+    picks = filters.column_picks
+    left, right = i64(picks[start]) % width, i64(picks[stop - 1]) % width + 1
+    read = max(left - taps // 2, 0), min(right + taps // 2, width)
+    _blend_rows(image, filters.row_centres[y], filters.row_weights[y], read, padded[taps // 2 :])
     barrier()
     for layer in range(layers):
-        _blend_columns(padded, filters.column_weights[layer], blurred[layer * width :])
+        _blend_columns(
+            padded, filters.column_weights[layer], (left, right), blurred[layer * width :]
+        )
     barrier()
-    for x in lanes(len(out)):
-        out[x] = blurred[filters.column_picks[x]]
+    for i in lanes(stop - start):
+        out[u64(start) + i] = blurred[picks[u64(start) + i]]

@@ -71,6 +71,7 @@ def measure_contrasts(
 def read_steps(
     i: int,
     levels: Array,
+    held: Box,
     box: Box,
     shape: tuple[int, int],
     endpoints: Array,
@@ -79,7 +80,7 @@ def read_steps(
 ) -> None:
     """Give a box's share of each step that `measure_contrasts` averages for a whole segment.
 
-    `levels` are those of the box, and of one more row and column where the image has them.
+    `levels` are those of `held`, which takes in the box and one more row and column of the image.
     """
     r = on_field(endpoints[i], width[i], 1.0)
     samples = _count_samples(r, 1, SAMPLES)
@@ -90,4 +91,4 @@ def read_steps(
             x, y = _beside(endpoints[i], r, (sample + 0.5) / samples * r.length, sign)
             x, y = _clamped(x, y, shape)
             if box.left <= x < box.right and box.top <= y < box.bottom:
-                steps[i, sample] += sign * _level_at(levels, x - box.left, y - box.top)
+                steps[i, sample] += sign * _level_at(levels, x - held.left, y - held.top)

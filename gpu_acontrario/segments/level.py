@@ -67,8 +67,8 @@ class Level(Protocol):
     def count(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
         """Count the field's pixels in each rectangle, and those within the tolerance, as int32."""
 
-    def count_owned(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
-        """`count`, where a pixel belongs only to the first rectangle that holds it."""
+    def describe(self, endpoints: Array, width: Array) -> tuple[Array, Array, Array]:
+        """`count`, where a pixel belongs only to the first rectangle that holds it; `contrasts`."""
 
     def contrasts(self, endpoints: Array, width: Array) -> Array:
         """Give `Segments.contrast` for these rectangles."""
@@ -95,9 +95,10 @@ class FieldLevel:
         part = whole(self._field.codes)
         return count_all(self._backend, part, endpoints, width, self.scale, self._p)
 
-    def count_owned(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
+    def describe(self, endpoints: Array, width: Array) -> tuple[Array, Array, Array]:
         part = whole(self._field.codes)
-        return count_owned(self._backend, part, endpoints, width, self.scale, self._p)
+        owned = count_owned(self._backend, part, endpoints, width, self.scale, self._p)
+        return *owned, self.contrasts(endpoints, width)
 
     def contrasts(self, endpoints: Array, width: Array) -> Array:
         return self._backend.xp.full(len(width), np.nan, np.float32)
