@@ -173,6 +173,8 @@ def test_no_data_is_written_and_a_file_can_replace_its_source(name):
     ac.write_image(name, image)
     ac.write_image(name, ac.open_image(name)[::-1])
     assert_same(ac.read_image(name), image[::-1])
+    ac.write_image(name, da.from_array(image, (30, 7), asarray=False))
+    assert_same(ac.read_image(name), image)
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.zarr"])

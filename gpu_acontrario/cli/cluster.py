@@ -52,7 +52,8 @@ def connected(address: str, running: Running) -> Iterator[None]:
     """Make the scheduler at this address, or that of a new local cluster, Dask's default."""
     distributed = dask_extra("distributed", "A cluster")
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_silenced("distributed"))
+        for name in "distributed", "asyncio":
+            stack.enter_context(_silenced(name))
         if address == LOCAL:
             progress_log.info("starting workers")
             folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))

@@ -9,13 +9,18 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.curves.result import Boundaries, Edges
 from gpu_acontrario.generative.chords import cut
 from gpu_acontrario.generative.rivals import segment_hosts
-from gpu_acontrario.generative.territories import STEP, HeldCurves, Territories
-from gpu_acontrario.probability.random import uniform
+from gpu_acontrario.generative.territories import STEP, HeldCurves, Territories, sizes
+from gpu_acontrario.probability.random import skipped, uniform
 from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
 from gpu_acontrario.segments.result import Segments
 
 KINDS = "segments", "contrast", "constant", "random"
 IN_SEGMENTS = 100  # against 1 elsewhere: the paper's R_100
+
+
+def steepest(kind: str) -> float:
+    """Give the largest amplitude of a kind other than "contrast"."""
+    return IN_SEGMENTS if kind == "segments" else 1
 
 
 def draw(
@@ -25,12 +30,18 @@ def draw(
     territories: Territories,
     kind: str,
     key: np.uint64,
+    pixels: Array | None = None,
+    first_pixel: int = 0,
 ) -> Array:
-    """Give the float32 amplitudes of one kind, for the angles drawn with `key`."""
+    """Give the float32 amplitudes of one kind, for the angles drawn with `key`.
+
+    For some rows of an image, give the `pixels` that each segment owns in all of it, and the
+    position there of the `first_pixel`.
+    """
     ownership, count = territories.ownership, len(segments)
     amplitude = backend.xp.empty(ownership.owners.shape, np.float32)
     if kind == "random":
-        backend.launch(_random, len(amplitude), ~key, amplitude)
+        backend.launch(_random, len(amplitude), skipped(~key, first_pixel), amplitude)
         return amplitude
     by_owner = backend.xp.ones(len(territories.detection) + 1, np.float32)
     if kind == "segments":
@@ -41,7 +52,8 @@ def draw(
             raise ValueError("amplitude 'contrast' needs segments found on an image, not a field.")
         columns = segments.contrast.copy(), segments.n_owned.copy(), segments.n_owned_aligned.copy()
         p = segments.tolerance / math.pi
-        backend.launch(_for_contrast, count, ownership, *columns, p, by_owner[1:])
+        pixels = sizes(backend, territories, 0, count) if pixels is None else pixels
+        backend.launch(_for_contrast, count, ownership, pixels, *columns, p, by_owner[1:])
     if held is not None and kind != "constant":
         by_owner[1 + count :] = _of_chords(backend, held, ownership, count, kind)
     backend.launch(_by_owner, len(amplitude), ownership.owners, by_owner, amplitude)
@@ -78,10 +90,17 @@ def _count_by_host(c: int, first: int, host: Array, ownership: Ownership, pixels
 
 @kernel(grain=16)
 def _for_contrast(
-    i: int, ownership: Ownership, contrast: Array, n: Array, k: Array, p: float, amplitude: Array
+    i: int,
+    ownership: Ownership,
+    pixels: Array,
+    contrast: Array,
+    n: Array,
+    k: Array,
+    p: float,
+    amplitude: Array,
 ) -> None:
     """Make the gradients across a rectangle add up to its contrast, on average under Q0."""
-    thickness = count_pixels(ownership, i) / (ownership.placed[i].length + 1)
+    thickness = pixels[i] / (ownership.placed[i].length + 1)
     # Pixels that are not aligned pull a little the other way.
     along = (k[i] / max(n[i], 1) - p) / (1 - p)
     amplitude[i] = max(contrast[i], 0) / max(thickness * along, 0.5)

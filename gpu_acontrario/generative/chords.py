@@ -44,6 +44,15 @@ def check_curves(curves: Any, shape: tuple[int, int]) -> None:
         )
 
 
+def refuse_curves(curves: Any) -> None:
+    """Refuse any curves for an image that is in chunks."""
+    if curves if isinstance(curves, bool | np.bool_) else curves is not None:
+        raise ValueError(
+            "curves cannot be kept in chunks, as level lines wander over the whole image. "
+            "Leave them out, or take the image whole."
+        )
+
+
 class Chords(NamedTuple):
     """The chords of each curve in turn. Each starts where the one before it ends."""
 

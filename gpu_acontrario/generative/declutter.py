@@ -1,23 +1,29 @@
 """Rebuild an image from its straight edges and its broad tones."""
 
+import functools
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, move
+from gpu_acontrario.backend.devices import compute, device_of, home, move
 from gpu_acontrario.backend.kernels import Array, f32, kernel, lanes, larger, smaller
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
+from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.curves.result import Curves
 from gpu_acontrario.generative import poisson
-from gpu_acontrario.generative.chords import check_curves, curves_for
+from gpu_acontrario.generative.chords import check_curves, curves_for, refuse_curves
 from gpu_acontrario.generative.outlines import sketch_with_curves
 from gpu_acontrario.generative.sketch import Sketch, cell_means, sketch_of
 from gpu_acontrario.generative.strokes import source_of, strokes_of
 from gpu_acontrario.segments.detect import plan_detection
+from gpu_acontrario.segments.memory import fitting
+from gpu_acontrario.segments.result import Segments
 
 _DRIFT_CELLS = 8  # longer drifts are the tones' business, and would cost the solver its precision
 
@@ -52,7 +58,8 @@ def declutter(
     Returns
     -------
     float32 array of shape (h, w), or (h, w, 3) for a colour image
-        In [0, 1], in the tones of `image`, and where it lives.
+        In [0, 1], in the tones of `image`, and where it lives. For a Dask array it is a lazy
+        one, within 1e-4 of the same image; the call itself detects and measures.
 
     Examples
     --------
@@ -62,18 +69,32 @@ def declutter(
     True
     """
     cell = options.integer("cell", cell, 2, 1024)
-    picture = as_image(image, detector.get("mask"), detector.get("value_range"))
     detection = plan_detection(image, **detector)
+
+    def in_blocks(found: Segments, device: Device | None, memory: float | None) -> Array:
+        return chunked("declutter").declutter(image, found, cell, device, detector, memory)
+
+    if detection.in_blocks:
+        refuse_curves(curves)
+        new = in_blocks(detection.in_blocks(device), device, detector.get("memory"))
+        return move(new, home(detection.like))
+    picture = as_image(image, detector.get("mask"), detector.get("value_range"))
     kept = curves_for(image, curves, device=device, **detector)
     check_curves(kept, picture.shape)
 
-    def job(backend: Backend) -> Array:
-        found = detection.run(backend)
+    def whole(backend: Backend, found: Segments) -> Array:
         if kept is None:
             sketch = sketch_of(backend, picture, found.endpoints, found.width, cell)
         else:
             sketch = sketch_with_curves(backend, picture, found, move(kept, backend), cell)
         return render_sketch(backend, sketch)
+
+    def job(backend: Backend) -> Array:
+        found, needed = detection.run(backend), math.prod(picture.shape) * poisson.BYTES_A_PIXEL
+        if kept is not None:
+            return whole(backend, found)
+        parts = functools.partial(in_blocks, found, device_of(backend))
+        return fitting(backend, needed, lambda: whole(backend, found), parts)
 
     return compute(job, device, like=detection.like)
 
@@ -84,14 +105,26 @@ def render_sketch(backend: Backend, sketch: Sketch) -> Array:
     Pulling the steps towards the blurred tones instead would put a halo along every edge.
     """
     progress_log.info("reconstructing")
-    xp, (height, width), cell = backend.xp, sketch.shape, sketch.cell
-    strokes, channels = strokes_of(backend, sketch), len(sketch.tones)
-    rows, columns = (tuple(map(backend.asarray, _spline(size, cell))) for size in sketch.shape)
-    image = xp.empty((height, width, channels), np.float32)
-    for channel in range(channels):
-        source = source_of(backend, strokes, channel, sketch.shape)
-        steps = poisson.solve(backend, source, "mirror", (_DRIFT_CELLS * max(cell, 16)) ** -2.0)
-        lacking = sketch.tones[channel] - cell_means(backend, steps, cell, clip=False)
+    strokes, shape = strokes_of(backend, sketch), sketch.shape
+    sources = (source_of(backend, strokes, channel, shape) for channel in range(len(sketch.tones)))
+    steps = (poisson.solve(backend, source, "mirror", screening(sketch.cell)) for source in sources)
+    return with_tones(backend, steps, sketch.tones, shape, sketch.cell)
+
+
+def screening(cell: int) -> float:
+    """Give the solver's screening for cells of this side."""
+    return (_DRIFT_CELLS * max(cell, 16)) ** -2.0
+
+
+def with_tones(
+    backend: Backend, by_channel: Iterable[Array], tones: Array, shape: tuple[int, int], cell: int
+) -> Array:
+    """Make the image of each channel's steps, which are overwritten, and its cells' tones."""
+    (height, width), channels = shape, len(tones)
+    rows, columns = (tuple(map(backend.asarray, _spline(size, cell))) for size in shape)
+    image = backend.xp.empty((height, width, channels), np.float32)
+    for channel, steps in enumerate(by_channel):
+        lacking = tones[channel] - cell_means(backend, steps, cell, clip=False)
         widened = sum(lacking.take(cells, axis=1) * w for cells, w in zip(*columns, strict=True))
         backend.launch(_add_tones, height, steps, widened, *rows, channel, image)
     return image if channels > 1 else image.reshape(height, width)

@@ -9,8 +9,9 @@ from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.law import KINDS
+from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.generative.chords import check_curves, curves_for
+from gpu_acontrario.generative.chords import check_curves, curves_for, refuse_curves
 from gpu_acontrario.generative.laws import check_rendering, fit_law, render
 from gpu_acontrario.probability.random import Seed, draw_key
 from gpu_acontrario.segments.detect import plan_detection
@@ -56,7 +57,8 @@ def generate(
     Returns
     -------
     float32 array of shape (h, w)
-        In [0, 1], where `image` lives.
+        In [0, 1], where `image` lives. For a Dask array it is a lazy one, within 1e-4 of the same
+        image; the call itself detects, and makes one pass over the field.
 
     Notes
     -----
@@ -80,6 +82,10 @@ def generate(
     options.choice("law", law, KINDS)
     check_rendering(amplitude, boundary)
     detection, key = plan_detection(image, **detector), draw_key(rng)
+    if detection.in_blocks:
+        refuse_curves(curves)
+        found, drawing = detection.in_blocks(device), (amplitude, boundary, key)
+        return chunked("generate").generate(image, found, law, drawing, device, detector)
     kept = curves_for(image, curves, device=device, **detector)
 
     def job(backend: Backend) -> Array:

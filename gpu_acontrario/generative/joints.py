@@ -10,7 +10,7 @@ from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend
 
 FREE_END = -1
-_REACH = 8.0  # pixels
+REACH = 8.0  # pixels
 _CROWD = 64  # candidates looked at in one row of squares: bounds the time on any input
 _ROW = 1 << 32  # keys of squares are row * _ROW + column
 
@@ -33,7 +33,7 @@ def join(backend: Backend, endpoints: Array, leaves: Array) -> tuple[Array, Arra
 def _nearest(backend: Backend, points: Array, targets: Array) -> Array:
     """For each point, the row of the nearest target within reach, other than its own row."""
     xp = backend.xp
-    squares = (xp.floor(a / _REACH).astype(np.int64) for a in (points, targets))
+    squares = (xp.floor(a / REACH).astype(np.int64) for a in (points, targets))
     homes, keys = (square[:, 1] * _ROW + square[:, 0] for square in squares)
     order = xp.argsort(keys, kind="stable")
     rows = homes[:, None] + xp.arange(-1, 2) * _ROW
@@ -47,7 +47,7 @@ def _nearest(backend: Backend, points: Array, targets: Array) -> Array:
 def _search(
     i: int, points: Array, targets: Array, order: Array, start: Array, stop: Array, nearest: Array
 ) -> None:
-    best, nearest[i] = _REACH * _REACH, FREE_END
+    best, nearest[i] = REACH * REACH, FREE_END
     for row in range(3):
         for position in range(start[i, row], min(stop[i, row], start[i, row] + _CROWD)):
             j = order[position]

@@ -1,22 +1,25 @@
 """Laws on orientation fields that keep or erase line segments, and curves with them."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, home, move
+from gpu_acontrario.backend.devices import compute, device_of, home, move
 from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.law import Law, log_eta
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.curves.result import Curves
 from gpu_acontrario.generative import amplitudes, background, poisson, sampling, tones
-from gpu_acontrario.generative.chords import check_curves, cut
+from gpu_acontrario.generative.chords import check_curves, cut, refuse_curves
 from gpu_acontrario.generative.rivals import are_arcs
 from gpu_acontrario.generative.sampling import Constraints
 from gpu_acontrario.generative.territories import (
@@ -29,6 +32,7 @@ from gpu_acontrario.generative.territories import (
 from gpu_acontrario.probability.binomial import inverse_tail, log_tail
 from gpu_acontrario.probability.elementary import exp
 from gpu_acontrario.probability.random import Seed, draw_key
+from gpu_acontrario.segments.memory import fitting
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.scores import as_column, as_rectangles
 
@@ -112,6 +116,23 @@ class OrientationLaw(Law):
         key = draw_key(rng)
         return self._on(device, lambda law, b: render(b, law, amplitude, boundary, key))
 
+    def lazy_image(
+        self,
+        *,
+        amplitude: str = "segments",
+        boundary: str = "mirror",
+        rng: Seed = None,
+        device: Device | None = None,
+    ) -> Any:
+        """Give the same as `image`, to within 1e-4, as a Dask array of any size.
+
+        The call makes one pass over the field on Dask's scheduler. Each chunk, a band of whole
+        rows, can then be computed alone.
+        """
+        check_rendering(amplitude, boundary)
+        refuse_curves(self.curves)
+        return chunked("generate").lazy_image(self, (amplitude, boundary, draw_key(rng)), device)
+
     def log10_nfa(
         self,
         endpoints: ArrayLike | None = None,
@@ -190,13 +211,18 @@ class OrientationLaw(Law):
         scale = self.segments.scale if grid == "working" else 1.0
         return territories_of(backend, self.segments, self.curves, scale)
 
-    def _angles(self, backend: Backend, territories: Territories, key: np.uint64) -> Array:
+    def _angles(
+        self, backend: Backend, territories: Territories, key: np.uint64, urns: Array | None = None
+    ) -> Array:
+        """Under P and Q, some rows of an image go on drawing from the `urns` of all of it."""
+        law, count = self._constraints(), len(self.chance)
+        if self.independent:
+            urns = backend.xp.empty((0, 2), np.int64)
+        elif urns is None:
+            urns = sampling.fill_urns(backend, law, sizes(backend, territories, 0, count), key)
         angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
         backend.launch(sampling.draw_noise, len(angle), key, angle)
-        count = len(self.chance)
-        backend.launch(
-            sampling.draw_detections, count, self._constraints(), territories, key, angle
-        )
+        backend.launch(sampling.draw_detections, count, law, territories, key, urns, angle)
         return angle
 
 
@@ -291,7 +317,22 @@ def check_rendering(amplitude: str, boundary: str) -> None:
 def render(
     backend: Backend, law: OrientationLaw, amplitude: str, boundary: str, key: np.uint64
 ) -> Array:
-    """`OrientationLaw.image` for a law that is on this backend."""
+    """`OrientationLaw.image` for a law that is on this backend. A GPU may take it in bands."""
+    whole = functools.partial(_render_whole, backend, law, amplitude, boundary, key)
+    if law.curves is not None:
+        return whole()
+
+    def in_bands(memory: float) -> Array:
+        drawing = amplitude, boundary, key
+        return chunked("generate").in_bands(law, drawing, device_of(backend), memory)
+
+    needed = math.prod(law.segments.image_shape) * poisson.BYTES_A_PIXEL
+    return fitting(backend, needed, whole, in_bands)
+
+
+def _render_whole(
+    backend: Backend, law: OrientationLaw, amplitude: str, boundary: str, key: np.uint64
+) -> Array:
     progress_log.info("sampling the field")
     territories = law._territories(backend)
     field = (
@@ -305,5 +346,4 @@ def render(
     image = poisson.solve(backend, source, boundary, tones.DRIFT_LENGTH**-2.0)
     if amplitude == "contrast":
         return tones.from_levels(backend, image)
-    steepest = amplitudes.IN_SEGMENTS if amplitude == "segments" else 1
-    return tones.to_unit_range(backend, image, steepest)
+    return tones.to_unit_range(backend, image, amplitudes.steepest(amplitude))

@@ -10,6 +10,7 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.probability.elementary import cos_sin
 
 BOUNDARIES = "mirror", "periodic"
+BYTES_A_PIXEL = 56  # about the most for making an image, with the temporaries of a GPU's transform
 STRIP = 128  # columns for one item of the recursion
 _FORGOTTEN = 1e-10
 

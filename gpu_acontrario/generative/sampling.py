@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lanes, u64
+from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import (
     TURN,
     count_of_aligned,
@@ -10,7 +13,7 @@ from gpu_acontrario.core.codes import (
     radians_of,
     tolerance_of,
 )
-from gpu_acontrario.generative.territories import Territories, size_of
+from gpu_acontrario.generative.territories import Territories
 from gpu_acontrario.probability.binomial import draw_between
 from gpu_acontrario.probability.random import fine_uniform, random_bits
 from gpu_acontrario.segments.candidates import load_rectangle
@@ -49,9 +52,21 @@ def _draw_count(law: Constraints, i: int, n: int, key: int) -> int:
     return draw_between(n, law.p, low, high, fine_uniform(key, -3 - 2 * i))
 
 
+def fill_urns(backend: Backend, law: Constraints, pixels: Array, key: np.uint64) -> Array:
+    """Under P and Q, give each detection's aligned pixels and all its pixels, yet to be drawn."""
+    urns = backend.xp.empty((len(pixels), 2), np.int64)
+    backend.launch(_fill_urns, len(urns), law, pixels, key, urns)
+    return urns
+
+
+@kernel(grain=16)
+def _fill_urns(i: int, law: Constraints, pixels: Array, key: int, urns: Array) -> None:
+    urns[i, 0], urns[i, 1] = _draw_count(law, i, i64(pixels[i]), key), pixels[i]
+
+
 @kernel(grain=16)
 def draw_detections(
-    i: int, law: Constraints, territories: Territories, key: int, angle: Array
+    i: int, law: Constraints, territories: Territories, key: int, urns: Array, angle: Array
 ) -> None:
     """Redraw the pixels that a detection owns, among the angles that the detector can store."""
     (placed, owners), tolerance = territories.ownership, tolerance_of(law.p)
@@ -59,8 +74,7 @@ def draw_detections(
     # Under P and Q each pixel takes its chance of the aligned ones left: an even choice of them.
     wanted, left = law.chance[i], 1.0
     if not law.independent:
-        n = size_of(territories, i)
-        wanted, left = float(_draw_count(law, i, n, key)), float(n)
+        wanted, left = float(urns[i, 0]), float(urns[i, 1])
     spent = 0.0 if law.independent else 1.0
     for rectangle in range(territories.first[i], territories.first[i + 1]):
         record = placed[u64(rectangle)]
@@ -75,3 +89,5 @@ def draw_detections(
                     offset, size = (0, window) if aligned else (window, TURN - window)
                     step = i64(bits >> u64(32)) * size >> 32
                     angle[u64(y), u64(x)] = radians_of(first + offset + step)
+    if not law.independent:
+        urns[i, 0], urns[i, 1] = i64(wanted), i64(left)

@@ -40,13 +40,16 @@ def sketch_of(backend: Backend, image: Image, endpoints: Array, width: Array, ce
     contrast = xp.empty((image.pixels.shape[2], int(first[-1])), np.float32)  # waits for the device
     tones = []
     for channel, levels in enumerate(image.channels(backend)):
-        backend.launch(
-            measure_contrasts,
-            len(width),
-            *(levels, endpoints, width, first, PIECE // 2, contrast[channel]),
-        )
-        tones.append(_filled(backend, cell_means(backend, levels, cell)))
+        piece_contrasts(backend, levels, endpoints, width, first, contrast[channel])
+        tones.append(filled(backend, cell_means(backend, levels, cell)))
     return Sketch(image.shape, endpoints, width, contrast, cell, xp.stack(tones))
+
+
+def piece_contrasts(
+    backend: Backend, levels: Array, endpoints: Array, width: Array, first: Array, out: Array
+) -> None:
+    """Measure one channel's contrast across each of the pieces that `first` numbers."""
+    backend.launch(measure_contrasts, len(width), levels, endpoints, width, first, PIECE // 2, out)
 
 
 def cell_means(backend: Backend, levels: Array, cell: int, *, clip: bool = True) -> Array:
@@ -79,7 +82,7 @@ def _cell_means(
         means[row, column] = total / count if count else f32(math.nan)
 
 
-def _filled(backend: Backend, tones: Array) -> Array:
+def filled(backend: Backend, tones: Array) -> Array:
     """Give each cell of no-data the tone of the nearest that has one."""
     missing = backend.xp.isnan(tones)
     if not missing.any():  # waits for the device

@@ -19,7 +19,7 @@ from gpu_acontrario.backend.kernels import (
     u64,
 )
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.generative.joints import FREE_END, join
+from gpu_acontrario.generative.joints import FREE_END, REACH, join
 from gpu_acontrario.generative.sketch import Sketch, first_pieces
 from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
@@ -58,8 +58,20 @@ class _Layout(NamedTuple):
     leaves: Array  # (m, 2): whether the start and the end are at the border
 
 
-def strokes_of(backend: Backend, sketch: Sketch) -> Strokes:
-    """Lay out the steps of a sketch, for all its channels."""
+def reach(width: Array) -> Array:
+    """Bound how far from a segment its step goes, and with it the rivals for its joints."""
+    return 4 * (_HALF_WIDTH * width + _THINNEST) + 2 * (_AT_BORDER + _MARGIN) + 3 * REACH
+
+
+def lifted(endpoints: Array, rows: int) -> Array:
+    """Count y from row `rows`."""
+    moved = endpoints.copy()
+    moved[:, 1::2] -= rows
+    return moved
+
+
+def strokes_of(backend: Backend, sketch: Sketch, rows: tuple[int, int] | None = None) -> Strokes:
+    """Lay out the steps of a sketch for all its channels, on all its rows or on a range of them."""
     xp, (height, width), count = backend.xp, sketch.shape, 2 * len(sketch.width)
     first = first_pieces(backend, sketch.endpoints)
     x, y = sketch.endpoints[:, ::2], sketch.endpoints[:, 1::2]
@@ -71,7 +83,10 @@ def strokes_of(backend: Backend, sketch: Sketch) -> Strokes:
     shared = xp.where(a * b > 0, xp.where(abs(a) < abs(b), a, b), np.float32(0))
     contrast = xp.ascontiguousarray(xp.concatenate([sketch.contrast, shared], axis=1))
 
-    layout = _Layout(sketch.endpoints, sketch.width, first, before, after, leaves)
+    endpoints = sketch.endpoints
+    if rows is not None:
+        endpoints, height = lifted(endpoints, rows[0]), rows[1] - rows[0]
+    layout = _Layout(endpoints, sketch.width, first, before, after, leaves)
     records, axes, widths = backend.records(count, _STROKE), xp.empty((count, 4)), xp.empty(count)
     backend.launch(_lay_out, count, layout, records, axes, widths)
     placed, spans = place(backend, axes, widths, 1.0, height)

@@ -115,7 +115,8 @@ def _write_blocks(
         image = _checked_array(image, _TIFF)
         unit = stores.unit_for(image.shape)
     dtype = _at_depth(np.zeros(1, image.dtype.newbyteorder("=")), _TIFF, depth).dtype
-    layout = stores.Layout((*image.shape, 1)[:3], dtype, unit)
+    height, width, channels = (*image.shape, 1)[:3]
+    layout = stores.Layout((height, width, channels), dtype, unit)
     with contextlib.ExitStack() as stack:
         opened = [
             stack.enter_context(stores.new_zarr(path, layout))

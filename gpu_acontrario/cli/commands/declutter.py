@@ -1,16 +1,15 @@
 """``acontrario declutter``."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import gpu_acontrario as ac
+from gpu_acontrario.cli.cluster import Scheduling
 from gpu_acontrario.cli.options import Detector, Files, Reading, Running
-from gpu_acontrario.cli.pictures import Depth, Grey, picture, plan_pictures, read_in_color, size_of
-from gpu_acontrario.cli.run import Outcome, run
-
-if TYPE_CHECKING:
-    import numpy as np
+from gpu_acontrario.cli.pictures import Depth, Grey, picture, plan_pictures, size_of
+from gpu_acontrario.cli.run import Outcome
+from gpu_acontrario.cli.scenes import Scene, run_on_scenes
 
 
 def declutter(
@@ -18,6 +17,7 @@ def declutter(
     reading: Reading,
     detector: Detector,
     running: Running,
+    scheduling: Scheduling,
     curves: Annotated[
         bool, typer.Option("--curves", help="Keep smooth boundaries too: round things stay round.")
     ] = False,
@@ -31,8 +31,10 @@ def declutter(
     """
     plan = plan_pictures(files, depth, reading.mask)
 
-    def compute(image: "np.ndarray") -> Outcome:
-        new = detector.apply(ac.declutter, image, reading, running, curves=curves, cell=cell)
-        return picture(new, depth, size_of(new))
+    def compute(scene: Scene) -> Outcome:
+        new = detector.apply(
+            ac.declutter, scene.image, scene.reading, running, curves=curves, cell=cell
+        )
+        return picture(new, depth, size_of(new), georeference=scene.georeference)
 
-    run(plan, running, lambda path: read_in_color(path, reading.page, grey), compute)
+    run_on_scenes(plan, reading, running, scheduling, compute, color=not grey)

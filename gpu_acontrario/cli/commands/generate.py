@@ -2,18 +2,18 @@
 
 import dataclasses
 import secrets
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import gpu_acontrario as ac
+from gpu_acontrario.cli.cluster import Scheduling
 from gpu_acontrario.cli.console import count
 from gpu_acontrario.cli.options import Detector, Files, Reading, Running, Seed
 from gpu_acontrario.cli.pictures import Depth, picture, plan_pictures
-from gpu_acontrario.cli.run import Outcome, run
-
-if TYPE_CHECKING:
-    import numpy as np
+from gpu_acontrario.cli.run import Outcome
+from gpu_acontrario.cli.scenes import Scene, run_on_scenes
+from gpu_acontrario.core.seam import is_chunked
 
 
 def generate(
@@ -21,6 +21,7 @@ def generate(
     reading: Reading,
     detector: Detector,
     running: Running,
+    scheduling: Scheduling,
     curves: Annotated[
         bool, typer.Option("--curves", help="Keep the boundaries too: round things stay round.")
     ] = False,
@@ -52,24 +53,29 @@ def generate(
     plan = plan_pictures(files, depth, reading.mask)
     # Drawn here and shown, so that a sample worth keeping can be had again.
     seed = secrets.randbits(32) if seed is None else seed
-    as_bytes = dataclasses.replace(reading, value_range=None)
 
-    def compute(image: "np.ndarray") -> Outcome:
-        from gpu_acontrario.generative.chords import boundaries_for  # slow to import
+    def compute(scene: Scene) -> Outcome:
+        from gpu_acontrario.generative.chords import boundaries_for, refuse_curves  # slow to import
 
+        image, reading, georeference = scene
+        if is_chunked(image):
+            refuse_curves(curves)
         found = detector.detect(image, reading, running)
         kept, summary = None, count(len(found), "segment")
         if curves:
             kept = detector.apply(boundaries_for, image, reading, running)
             summary += f", {count(len(kept), 'curve')}"
-        new = ac.orientation_law(found, law, curves=kept, device=running.device).image(
-            amplitude=amplitude, boundary=boundary, rng=seed, device=running.device
-        )
+        # With Dask the GPUs may all be elsewhere, and the law does not depend on the device.
+        device = "cpu" if is_chunked(image) else running.device
+        fitted = ac.orientation_law(found, law, curves=kept, device=device)
+        draw = fitted.lazy_image if is_chunked(image) else fitted.image
+        new = draw(amplitude=amplitude, boundary=boundary, rng=seed, device=running.device)
         report = None
         if check:
+            as_bytes = dataclasses.replace(reading, value_range=None)
             again = detector.detect((new * 255).round().astype("uint8"), as_bytes, running)
             precision, recall, f = ac.compare_segments(again, found)
             report = f"precision {precision:.3f}, recall {recall:.3f}, F {f:.3f}"
-        return picture(new, depth, summary, report)
+        return picture(new, depth, summary, report, georeference)
 
-    run(plan, running, reading.read, compute, note=f"The seed is {seed}.")
+    run_on_scenes(plan, reading, running, scheduling, compute, note=f"The seed is {seed}.")

@@ -1,0 +1,192 @@
+"""The commands on images that they take in chunks, and on GeoTIFFs."""
+
+import contextlib
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import tifffile
+from command_line import box, command_fixture, contents, table  # noqa: F401
+from loopback import client  # noqa: F401
+from scenes import camera
+from subprocesses import run, start
+
+import gpu_acontrario as ac
+from gpu_acontrario.cli import cluster
+
+PHOTO = camera()[40:363, 100:401]
+GEO_TAGS = [
+    (33550, "d", 3, [2, 2, 0]),
+    (33922, "d", 6, [0, 0, 0, 5e5, 4e6, 0]),
+    (34735, "H", 8, [1, 1, 0, 1, 3072, 0, 1, 32618]),
+]
+
+
+@pytest.fixture
+def scheduler(client):  # noqa: F811
+    return "--scheduler", client.scheduler.address
+
+
+def test_a_scheduler_gives_the_results_of_one_process(acontrario, scheduler):
+    rgb = np.dstack([PHOTO, PHOTO[::-1], PHOTO])
+    tifffile.imwrite("map.tif", rgb, tile=(64, 64), extratags=GEO_TAGS)
+    ac.write_image("mask.png", np.indices(PHOTO.shape)[1] > 40)
+    for folder, more in ("whole/", ()), ("parts/", scheduler):
+        options = "map.tif", "--mask", "mask.png", "-o", folder, *more
+        assert acontrario("segments", *options, "-f", "geojson", "-f", "svg").status == 0
+        made = acontrario("generate", *options, "-f", "tif", "-f", "png", "--seed", 1, "--check")
+        assert (made.status, "recall 0." in made.out) == (0, True)
+        assert acontrario("declutter", *options, "-f", "zarr", "--depth", 16).status == 0
+    for name in "map.tif.geojson", "map.tif.svg":
+        assert Path("parts", name).read_bytes() == Path("whole", name).read_bytes()
+    for name, slack in ("map.tif.tif", 1e-4), ("map.tif.png", 1), ("map.tif.zarr", 6):
+        whole, parts = (ac.read_image(Path(f, name), color=True) for f in ("whole", "parts"))
+        assert parts.dtype == whole.dtype
+        assert abs(parts.astype(float) - whole).max() <= slack
+    for folder in "whole", "parts":
+        assert ac.read_georeference(f"{folder}/map.tif.tif").crs == "EPSG:32618"
+
+
+def test_a_batch_on_a_scheduler_goes_on_past_a_bad_file(acontrario, scheduler):
+    Path("in").mkdir()
+    ac.write_image("in/a.zarr", np.dstack([box()] * 3))
+    ac.write_image("in/c.png", box())
+    tifffile.imwrite("in/b.tif", PHOTO, compression="zlib")
+    Path("in/b.tif").write_bytes(Path("in/b.tif").read_bytes()[:-900] + bytes(900))
+    arguments = "declutter", "in", "-o", "out", "-f", "zarr", "--skip-existing", *scheduler
+    first = acontrario(*arguments)
+    assert (first.status, first.messages[-1]) == (1, "2 files done, 1 failed: 'in/b.tif'.")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.zarr.zarr", "c.png.zarr"]
+    assert json.loads(Path("out/a.zarr.zarr/zarr.json").read_text())["shape"] == [100, 160]
+    assert "2 skipped" in acontrario(*arguments).messages[-1]
+
+
+def test_a_zarr_folder_is_one_image_and_is_protected(acontrario):
+    ac.write_image("a.zarr", box())
+    before = contents()
+    assert len(table(acontrario("segments", "a.zarr/").out.splitlines())) == 4
+    for output in "a.zarr", "a.zarr/", "a.zarr/c/new.png", "a.zarr/more/":
+        refused = acontrario("generate", "a.zarr", "-o", output)
+        assert (refused.status, "Will not write" in refused.messages[0]) == (2, True)
+    assert contents() == before
+    for _ in "new", "replaced":
+        assert acontrario("generate", "a.zarr", "-o", "b.zarr").status == 0
+        assert ac.read_image("b.zarr").shape == (100, 160)
+
+
+def test_geojson_needs_a_geotiff(acontrario):
+    tifffile.imwrite("map.tif", box(), extratags=GEO_TAGS)
+    features = json.loads(acontrario("segments", "map.tif", "-f", "geojson").out)["features"]
+    corners = np.array([feature["geometry"]["coordinates"] for feature in features]).reshape(-1, 2)
+    assert np.allclose(corners.min(axis=0), [5e5 + 60, 4e6 - 150], rtol=0, atol=0.5)
+    ac.write_image("plain.png", box())
+    refused = acontrario("segments", "plain.png", "-o", "a.geojson")
+    assert (refused.status, "no georeference" in refused.messages[0]) == (1, True)
+
+
+def save_huge(name):
+    tiles = iter([np.ones((1024, 1024), np.uint8), *[None] * (40 * 40 - 1)])
+    tifffile.imwrite(name, tiles, shape=(40_000, 40_000), dtype=np.uint8, tile=(1024, 1024))
+
+
+def test_what_cannot_work_in_chunks_is_refused_at_once(acontrario, scheduler):
+    save_huge("huge.tif")
+    for command, *arguments, cause in [
+        ("generate", "-o", "a.png", "too many for .png"),
+        ("generate", "-o", "a.tif", "--curves", "cannot be kept in chunks"),
+        ("segments", "-o", "a.svg", "--no-background"),
+        ("segments", "--tile", 0, "--tile"),
+    ]:
+        refused = acontrario(command, "huge.tif", *arguments, *scheduler)
+        assert (refused.status > 0, cause in refused.messages[0]) == (True, True)
+    assert list(contents()) == ["huge.tif"]
+
+
+def test_an_address_that_makes_no_sense_is_a_usage_error(acontrario):
+    ac.write_image("a.tif", box())
+    refused = acontrario("segments", "a.tif", "--scheduler", "tcp://127.0.0.1:port")
+    assert (refused.status, len(refused.messages)) == (2, 1)
+
+
+def test_without_the_extra_only_large_images_ask_for_it(acontrario, monkeypatch):
+    ac.write_image("a.tif", box())
+    save_huge("huge.tif")
+    for module in "dask", "dask.array", "distributed", "distributed.system", "zarr":
+        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(cluster, "_ALWAYS_FITS", 0)
+    assert acontrario("generate", "a.tif", "-o", "b.tif").status == 0
+    for arguments in ["huge.tif", "-o", "b.tif"], ["a.tif", "-o", "b.zarr"]:
+        assert "gpu-acontrario[dask]" in acontrario("generate", *arguments).messages[0]
+
+
+def test_an_ordinary_tiff_does_not_load_dask(tmp_path):
+    code = """
+    import sys
+    from gpu_acontrario.cli import main
+    ac.write_image("a.tif", picture())
+    print(main(["generate", "a.tif", "-o", "b.tif", "-q"]))
+    print(*{"dask", "distributed", "zarr"} & set(sys.modules))
+    """
+    assert run(code, tmp_path) == ["0"]
+
+
+def test_an_image_that_would_not_fit_starts_a_private_cluster(acontrario, monkeypatch):
+    def spy(address, running):
+        with cluster_of(address, running):
+            family = psutil.Process(), *psutil.Process().children(recursive=True)
+            sockets = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
+            listening.extend(socket.laddr.ip for socket in sockets)
+            yield
+
+    cluster_of, listening = cluster.connected, []
+    monkeypatch.setattr(cluster, "connected", contextlib.contextmanager(spy))
+    monkeypatch.setattr(cluster, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(cluster, "_BYTES_A_PIXEL", 2**40)
+    ac.write_image("a.zarr", PHOTO)
+    before = set(psutil.Process().children())
+    done = acontrario("segments", "a.zarr", "--threads", 1)
+    assert (done.status, done.messages) == (0, [])
+    assert np.allclose(table(done.out.splitlines())[:, :4], ac.detect_segments(PHOTO).endpoints)
+    assert set(listening) == {"127.0.0.1"}
+    assert all(
+        "resource_tracker" in str(p.cmdline()) for p in set(psutil.Process().children()) - before
+    )
+
+
+@pytest.mark.parametrize(("name", "sign"), [("b.tif", signal.SIGINT), ("b.zarr", signal.SIGKILL)])
+def test_an_interrupted_command_leaves_the_old_output(name, sign, tmp_path, scheduler):
+    ac.write_image(tmp_path / "a.tif", PHOTO)
+    ac.write_image(tmp_path / name, box())
+    before = contents(tmp_path)
+    code = f"""
+    import pathlib, sys, time
+    from gpu_acontrario.chunked import canvas
+    from gpu_acontrario.cli import main
+    from gpu_acontrario.io import write
+
+    def put(block, *arguments, block_info=None, usual=write._put, flag={str(tmp_path / ".flag")!r}):
+        done = usual(block, *arguments, block_info=block_info)
+        pathlib.Path(flag).touch()
+        while pathlib.Path(flag).exists():
+            time.sleep(0.02)
+        return done
+
+    canvas.BAND_PIXELS, write._put = 10_000, put
+    sys.exit(main(["generate", "a.tif", "-o", {name!r}, "-q", *{scheduler!r}]))
+    """
+    with start(code, tmp_path) as process:
+        while process.poll() is None and not (tmp_path / ".flag").exists():
+            time.sleep(0.02)
+        process.send_signal(sign)
+        errors = process.communicate()[1]
+    (tmp_path / ".flag").unlink()
+    assert (process.returncode, errors) == (130 if sign == signal.SIGINT else -sign, "")
+    left = {path: data for path, data in contents(tmp_path).items() if path != ".flag"}
+    if sign == signal.SIGKILL:  # which leaves no time to remove the hidden temporary
+        left = {path: data for path, data in left.items() if not path.startswith(".acontrario-")}
+    assert left == before
