@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -57,7 +58,8 @@ def connected(address: str, running: Running) -> Iterator[None]:
         if address == LOCAL:
             progress_log.info("starting workers")
             folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            cluster = stack.enter_context(_local_cluster(distributed, running, folder))
+            with _deaf_to_interrupts():
+                cluster = stack.enter_context(_local_cluster(distributed, running, folder))
             stack.enter_context(distributed.Client(cluster))
         else:
             try:
@@ -95,6 +97,16 @@ def _local_cluster(distributed: Any, running: Running, folder: str) -> Any:
         scheduler_kwargs={"dashboard": False, "dashboard_address": _ANY_PORT},
         worker_dashboard_address=None,
     )
+
+
+@contextlib.contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Processes started meanwhile never get the terminal's Ctrl-C: the command ends them."""
+    with contextlib.ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):  # not on Windows
+            usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
+        yield
 
 
 @contextlib.contextmanager

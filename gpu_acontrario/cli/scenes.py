@@ -61,7 +61,8 @@ def run_on_scenes(
     def read(path: Path) -> Scene:
         place = _georeference(path, reading.page, plan.suffixes)
         if address or (scheduling and _is_large(path, reading.page)):
-            image = ac.open_image(path, color=color, page=reading.page)
+            in_color = color and _may_have_color(path, reading.page)
+            image = ac.open_image(path, color=in_color, page=reading.page)
             _check_outputs(path, image.shape, plan.suffixes)
             return Scene(image, in_chunks, place)
         image = ac.read_image(path, color=color, page=reading.page)
@@ -91,6 +92,17 @@ def _is_large(path: Path, page: int | None) -> bool:
         return False
     with open_stored(str(path), page) as stored:
         return cluster.needs_cluster(math.prod(stored.shape))
+
+
+def _may_have_color(path: Path, page: int | None) -> bool:
+    """Spare a grey file the pass that finds its three channels equal."""
+    from gpu_acontrario.io.lazy import CORNER, can_open
+    from gpu_acontrario.io.read import open_stored
+
+    if not can_open(path):
+        return True
+    with open_stored(str(path), page) as stored:
+        return stored.read(CORNER).samples.shape[2] > 2
 
 
 def _check_outputs(path: Path, shape: tuple[int, ...], suffixes: set[str]) -> None:

@@ -23,6 +23,7 @@ from gpu_acontrario.io.read import (
 from gpu_acontrario.io.suffixes import is_zarr
 
 CHUNK_SIDE = 2048
+CORNER = slice(0, 1), slice(0, 1)  # one pixel tells what kind all are
 _MOST_CHUNKS = 2**20  # Dask itself is slow long before
 
 
@@ -60,7 +61,7 @@ def open_image(
 
     with open_stored(name, page) as stored:
         chunk = _chunk_shape(stored)
-        corner = stored.read((slice(0, 1), slice(0, 1)))
+        corner = stored.read(CORNER)
         has_alpha = corner.samples.shape[2] in (2, 4)
         paper = choose_paper(map(stored.read, _windows(stored.shape, chunk))) if has_alpha else 0
     warn_of_pages(name, page, stored.n_pages)
