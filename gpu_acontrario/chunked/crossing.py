@@ -18,6 +18,8 @@ from gpu_acontrario.chunked.tables import stack, starts_of, take
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.segments.tiles import FRAGMENT, NONE, Fragments, tiling_of
 
+_GROUP = 2**19  # pixels of components for one task
+
 
 class Crossing:
     """The loose fragments of all blocks, numbered block after block."""
@@ -33,7 +35,7 @@ class Crossing:
         giant = sizes > largest
         sizes[giant | (sizes < self._query.search.min_size)] = 0
         rows = np.flatnonzero(sizes[loose.parent])
-        groups = starts_of(sizes)[loose.parent[rows]] // (largest // 4)
+        groups = starts_of(sizes)[loose.parent[rows]] // min(largest // 4, _GROUP)
         tasks = [self._merge(group) for group in _split(rows, groups)]
 
         straight, bent = [], []

@@ -42,24 +42,25 @@ class Window(NamedTuple):
 
     @property
     def source(self) -> Box:
-        """The box of the image to be read: what the filters need, and `image_box` extended."""
+        """The box to be read: what the filters need, `image_box`, and a rim for no-data."""
         scale, sigma, _ = self.settings
         needed = support(self.image_shape, scale, sigma, self.box.extended(self.field_shape))
         _, bottom, _, right = self.image_box.extended(self.image_shape)
-        return needed._replace(bottom=max(needed.bottom, bottom), right=max(needed.right, right))
+        needed = needed._replace(bottom=max(needed.bottom, bottom), right=max(needed.right, right))
+        return needed.grown(1, self.image_shape)
 
-    def measure(
-        self, backend: Backend, grey: Array, spans: Bounds | None = None
-    ) -> tuple[Part, Array]:
-        """Give the codes and their peak, from the levels of `source`.
+    def measure(self, backend: Backend, grey: Array, spans: Bounds | None = None) -> Part:
+        """Give the codes, from the levels of `source`. Those outside `spans` may be anything."""
+        wanted = "all" if spans is None else backend.asarray(_cover(self.box, *spans))
+        return Part(self._measure(backend, grey, wanted)[0], self.box, self.field_shape)
 
-        With `spans`, the codes outside them may be anything.
-        """
+    def peak(self, backend: Backend, grey: Array) -> int:
+        return int(self._measure(backend, grey, "peak")[1][0])
+
+    def _measure(self, backend: Backend, grey: Array, wanted: Any) -> tuple[Array, Array]:
         (scale, sigma, threshold), scaled = self.settings, self.box.extended(self.field_shape)
         filters = resampler(backend, self.image_shape, scale, sigma, self.source, scaled)
-        boxes = None if spans is None else backend.asarray(_cover(self.box, *spans))
-        codes, peak = measure_codes(backend, grey, filters, threshold, boxes)
-        return Part(codes, self.box, self.field_shape), peak
+        return measure_codes(backend, grey, filters, threshold, wanted)
 
 
 def _cover(box: Box, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -95,7 +96,8 @@ class Field:
     def task(self, job: Callable[..., Any], box: Box, /, **constants: Any) -> Task:
         """Plan ``job(backend, patch, window, **constants)``, for the `Window` on a box."""
         window = Window(self.greys.grid.shape, self.settings, box)
-        return self.on_device(job, self.greys.patch(window.source), window=window, **constants)
+        patch = self.greys.patch(window.source, rim=0)
+        return self.on_device(job, patch, window=window, **constants)
 
     def on_device(self, job: Callable[..., Any], /, *inputs: Task, **constants: Any) -> Task:
         return self.runner.defer(on_device(job, self.device), *inputs, **constants)
@@ -109,4 +111,4 @@ class Field:
 
 
 def _peak(backend: Backend, patch: Any, window: Window) -> int:
-    return int(window.measure(backend, patch.grey(backend))[1][0])
+    return window.peak(backend, patch.grey(backend))

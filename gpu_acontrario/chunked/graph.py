@@ -1,9 +1,10 @@
 """The runner that builds Dask graphs, for whichever scheduler the caller has chosen."""
 
 import functools
+import itertools
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -24,8 +25,14 @@ class Graph:
     def defer(self, function: Callable[..., Any], /, *inputs: Task, **constants: Any) -> Task:
         job = function.args[0] if isinstance(function, functools.partial) else function
         key = f"{getattr(job, '__name__', 'task').strip('_')}-{uuid.uuid4().hex}"
+        call, tasks = self.step(function, *inputs, **constants)
+        return dask.delayed(call, name=key, pure=False)(*tasks, dask_key_name=key)
+
+    def step(self, function: Callable[..., Any], /, *inputs: Task, **constants: Any) -> Task:
+        steps = [i if isinstance(i, _Step) else _Step(_itself, [i]) for i in inputs]
         bound = functools.partial(function, **constants)  # hidden, or Dask would search and hash
-        return dask.delayed(bound, name=key, pure=False)(*inputs, dask_key_name=key)
+        call = functools.partial(_call, bound, [(step.call, len(step.tasks)) for step in steps])
+        return _Step(call, [task for step in steps for task in step.tasks])
 
     def read(self, array: da.Array, box: Box) -> Task:
         # Slicing the array would optimise its whole graph again for each box.
@@ -41,6 +48,21 @@ class Graph:
     def gather(self, tasks: Sequence[Task]) -> list[Any]:
         with _allowing_large_graphs():
             return list(dask.compute(*tasks))
+
+
+class _Step(NamedTuple):
+    call: Callable[..., Any]  # takes the values of the tasks
+    tasks: list[Task]
+
+
+def _call(function: Callable[..., Any], steps: list[tuple[Any, int]], /, *values: Any) -> Any:
+    """Call a function on the results of steps, each of which takes so many of the values."""
+    rest = iter(values)
+    return function(*(step(*itertools.islice(rest, count)) for step, count in steps))
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 def as_dask(array: Any, chunks: tuple[int, int]) -> da.Array:

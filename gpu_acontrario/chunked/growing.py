@@ -76,7 +76,7 @@ class Grown:
 
 def grow_block(backend: Backend, patch: Any, window: Window, block: Box, query: Query) -> Grown:
     """Propose and score all that a block can settle alone."""
-    part, growth = window.measure(backend, patch.grey(backend))[0], query.growth(backend)
+    part, growth = window.measure(backend, patch.grey(backend)), query.growth(backend)
     tiling, (height, width) = growth.tiling(part, block), part.codes.shape
     frame = Box(part.box.top, part.box.top + height, part.box.left, part.box.left + width)
 

@@ -25,7 +25,7 @@ class Greys(Protocol):
     def grid(self) -> Grid:
         """The image's shape, and the boxes that are good to read."""
 
-    def patch(self, box: Box) -> Task:
+    def patch(self, box: Box, *, rim: int = 1) -> Task:
         """Plan a value whose ``grey(backend)`` gives the levels in a box."""
 
 
@@ -44,8 +44,10 @@ class _Halved:
         self._finer, self.runner = finer, finer.runner
         self.grid = Grid((height // 2, width // 2), (tall // 2, wide // 2))
 
-    def patch(self, box: Box) -> Task:
-        return self.runner.defer(_Half, self._finer.patch(Box(*(2 * edge for edge in box))))
+    def patch(self, box: Box, *, rim: int = 1) -> Task:
+        doubled = Box(*(2 * edge for edge in box))
+        # Always with a rim: an odd last row is dropped, but no-data beside it is filled from it.
+        return self.runner.step(_Half, self._finer.patch(doubled))
 
 
 class _Kept:
@@ -57,8 +59,8 @@ class _Kept:
         widths = tuple(box.shape[1] for box in boxes[:columns])
         self._mosaic = Mosaic(self.runner.keep(tasks), heights, widths)
 
-    def patch(self, box: Box) -> Task:
-        return self.runner.defer(_Ready, self._mosaic.read(self.runner, box))
+    def patch(self, box: Box, *, rim: int = 1) -> Task:
+        return self.runner.step(_Ready, self._mosaic.read(self.runner, box))
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,7 +102,7 @@ def _count(
     backend: Backend, patch: Any, window: Window, endpoints: Array, width: Array, p: float
 ) -> tuple[Array, Array]:
     scale = window.settings.scale
-    part, _ = window.measure(backend, patch.grey(backend), _bounds(endpoints, width, scale))
+    part = window.measure(backend, patch.grey(backend), _bounds(endpoints, width, scale))
     return count_all(backend, part, backend.asarray(endpoints), backend.asarray(width), scale, p)
 
 
@@ -110,7 +110,7 @@ def _describe(
     backend: Backend, patch: Any, window: Window, endpoints: Array, width: Array, p: float
 ) -> tuple[Array, Array, Array]:
     grey, scale = patch.grey(backend), window.settings.scale
-    part, _ = window.measure(backend, grey, _bounds(endpoints, width, scale))
+    part = window.measure(backend, grey, _bounds(endpoints, width, scale))
     rectangles = backend.asarray(endpoints), backend.asarray(width)
     where = window.source, window.image_box, window.image_shape
     steps = backend.xp.empty((len(width), SAMPLES))

@@ -1,6 +1,7 @@
 """Read a box out of an array that is held as chunks."""
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,11 +28,12 @@ class Mosaic(NamedTuple):
             chunk = Box(top, bottom, left, right)
             shared = chunk & box
             # Cut where the chunk is, so that a halo's worth travels and the chunk can be dropped.
-            if shared != chunk:
-                piece = runner.defer(_cut, piece, box=shared.within(chunk))
-            pieces.append(piece)
+            if 2 * math.prod(shared.shape) < math.prod(chunk.shape):
+                pieces.append(runner.defer(_cut, piece, box=shared.within(chunk)))
+            else:
+                pieces.append(runner.step(_view, piece, box=shared.within(chunk)))
             places.append(shared.within(box))
-        return runner.defer(_assemble, *pieces, places=places, shape=box.shape)
+        return runner.step(_assemble, *pieces, places=places, shape=box.shape)
 
 
 def _overlaps(sizes: tuple[int, ...], start: int, stop: int) -> list[tuple[int, int, int]]:
@@ -40,9 +42,12 @@ def _overlaps(sizes: tuple[int, ...], start: int, stop: int) -> list[tuple[int, 
     return [(i, a, b) for i, (a, b) in enumerate(edges) if max(a, start) < min(b, stop)]
 
 
+def _view(chunk: Any, box: Box) -> Any:
+    return chunk[box.slices]
+
+
 def _cut(chunk: Any, box: Box) -> Any:
-    piece = chunk[box.slices]
-    return piece.copy() if 2 * piece.size < chunk.size else piece  # a view holds the whole chunk
+    return chunk[box.slices].copy()
 
 
 def _assemble(*pieces: Any, places: list[Box], shape: tuple[int, int]) -> np.ndarray:

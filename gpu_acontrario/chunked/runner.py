@@ -21,8 +21,11 @@ class Runner(Protocol):
     def defer(self, function: Callable[..., Any], /, *inputs: Task, **constants: Any) -> Task:
         """Plan ``function(*values of the inputs, **constants)``."""
 
+    def step(self, function: Callable[..., Any], /, *inputs: Task, **constants: Any) -> Task:
+        """Plan a call that is made inside each task that takes it, and is no task of its own."""
+
     def read(self, array: Any, box: Box) -> Task:
-        """Plan to fetch some rows and columns of an array."""
+        """Plan a step that fetches some rows and columns of an array."""
 
     def keep(self, tasks: Sequence[Task]) -> list[Task]:
         """Compute tasks once for several later uses, and leave their values where they are."""
@@ -36,6 +39,8 @@ class Loop:
 
     def defer(self, function: Callable[..., Any], /, *inputs: Task, **constants: Any) -> Task:
         return lambda: function(*self.gather(inputs), **constants)
+
+    step = defer
 
     def read(self, array: Any, box: Box) -> Task:
         return lambda: array[box.slices]

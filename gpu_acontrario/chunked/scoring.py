@@ -87,7 +87,7 @@ def _score_block(
     query: Query,
 ) -> tuple[Scored, Array]:
     spans = stack([held, astride]).bounds(window.field_shape)
-    part, count = window.measure(backend, patch.grey(backend), spans)[0], len(astride.width)
+    part, count = window.measure(backend, patch.grey(backend), spans), len(astride.width)
     tallies = backend.xp.empty((count, *validation.TALLY_SHAPE), np.int32)
     tables, records = validation.precisions(backend, query.p), to_records(backend, astride)
     own = Part(part.codes[block.within(part.box).slices], block, part.field_shape)

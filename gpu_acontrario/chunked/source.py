@@ -36,7 +36,7 @@ class Patch:
     """A box of the image, as a task receives it."""
 
     box: Box
-    image: Image  # with a rim of one pixel, from which lone pixels of no-data are filled
+    image: Image  # with a rim, from which lone pixels of no-data are filled
     inner: Box  # where `box` lies in `image`
 
     def grey(self, backend: Backend) -> Array:
@@ -75,11 +75,14 @@ class Source:
     def grid(self) -> Grid:
         return Grid(self.shape, self.block)
 
-    def patch(self, box: Box) -> Task:
-        """Plan to read a `Patch`. Grow the box first for a halo."""
-        outer = box.grown(1, self.shape)
+    def patch(self, box: Box, *, rim: int = 1) -> Task:
+        """Plan to read a `Patch`. Grow the box first for a halo.
+
+        Without the rim a copy is saved, but no-data on the box's own edge may stay unfilled.
+        """
+        outer = box.grown(rim, self.shape)
         arrays = (self.runner.read(a, outer) for a in (self.pixels, self.mask) if a is not None)
-        return self.runner.defer(
+        return self.runner.step(
             _patch, *arrays, box=box, outer=outer, levels=self.levels, ink=self.ink
         )
 

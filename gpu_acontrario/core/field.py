@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -183,23 +183,27 @@ def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> Ori
 
 
 def measure_codes(
-    backend: Backend, image: Array, filters: Resampler, threshold: float, boxes: Array | None = None
+    backend: Backend,
+    image: Array,
+    filters: Resampler,
+    threshold: float,
+    wanted: Array | Literal["all", "peak"] = "all",
 ) -> tuple[Array, Array]:
     """Give the codes of the resampled image, undefined on its last row and column, and the peak.
 
-    With `boxes`, rows of top, bottom, left and right, the codes outside them may be anything.
+    `wanted` may list boxes, as rows of top, bottom, left, right. Other codes may be anything.
     """
     layers, taps, columns = filters.column_weights.shape
     height, width = len(filters.row_centres), len(filters.column_picks)
     codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
-    bands = gradient.level_lines, -(-height // backend.band_rows), backend.band_rows
+    if isinstance(wanted, str):
+        kernel = gradient.level_lines if wanted == "all" else gradient.peak_only
+        count, items = -(-height // backend.band_rows), backend.band_rows
+    else:
+        kernel, count, items = gradient.level_lines_in_boxes, len(wanted), wanted
+    least = np.float32(max(threshold * WEIGHT_PER_LEVEL, 1))
     backend.launch(
-        *(bands if boxes is None else (gradient.level_lines_in_boxes, len(boxes), boxes)),
-        image,
-        filters,
-        np.float32(max(threshold * WEIGHT_PER_LEVEL, 1)),
-        codes,
-        peak,
+        *(kernel, count, items, gradient.Measuring(image, filters, least, codes, peak)),
         scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
     )
     return codes, peak

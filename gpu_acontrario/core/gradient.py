@@ -1,6 +1,7 @@
 """Kernels between grey levels, coded level lines, and angles with magnitudes."""
 
 import math
+from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import (
     Array,
@@ -16,6 +17,7 @@ from gpu_acontrario.backend.kernels import (
     u32,
     u64,
 )
+from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import (
     HEAVIEST,
     WEIGHT_PER_LEVEL,
@@ -24,7 +26,7 @@ from gpu_acontrario.core.codes import (
     radians_of,
     weight_of,
 )
-from gpu_acontrario.core.scaling import Resampler, Span, resample_row
+from gpu_acontrario.core.scaling import Resampler, resample_row
 from gpu_acontrario.probability.elementary import atan2, wrapped
 
 
@@ -38,76 +40,71 @@ def _level_line(nw: float, ne: float, sw: float, se: float, threshold: float) ->
     return code if (weight > threshold) & (weight < f32(math.inf)) else u32(0)
 
 
+class Measuring(NamedTuple):
+    """The levels that are read, and the field that is written."""
+
+    image: Array
+    filters: Resampler
+    threshold: float
+    codes: Array
+    peak: Array  # (1,) int32, which rises to the largest weight
+
+
 @helper
 def _measure(
-    top: int,
-    bottom: int,
-    span: Span,
-    image: Array,
-    filters: Resampler,
-    threshold: float,
-    codes: Array,
-    scratch: tuple[Array, Array, Array],
-) -> int:
-    """Scale, differentiate and threshold a box. Give this thread's largest weight."""
-    (height, width), (padded, blurred, rows) = codes.shape, scratch
-    start, stop, largest = span[0], min(span[1] + 1, width), i32(0)
-    for y in range(top, min(bottom + 1, height)):
+    job: Measuring, box: Box, store: bool, padded: Array, blurred: Array, rows: Array
+) -> None:
+    """Scale, differentiate and threshold a box. Unless it stores, the angles compile away."""
+    image, filters, threshold, codes, peak = job
+    height, width = codes.shape
+    start, stop, largest = box.left, min(box.right + 1, width), i32(0)
+    for y in range(box.top, min(box.bottom + 1, height)):
         above, below = rows[1 - y % 2], rows[y % 2]
         resample_row(image, y, (start, stop), filters, padded, blurred, below)
         barrier()
-        if y > top:
+        if y > box.top:
             out = codes[y - 1]
-            out[width - 1] = 0
+            if store:
+                out[width - 1] = 0
             for i in lanes(stop - 1 - start):
                 x = u64(start) + i
                 east = x + u64(1)
                 code = _level_line(above[x], above[east], below[x], below[east], threshold)
-                out[x] = code
+                if store:
+                    out[x] = code
                 largest = max(largest, i32(weight_of(code)))
         barrier()
-    if bottom >= height:
+    if store and box.bottom >= height:
         for i in lanes(stop - start):
             codes[height - 1, u64(start) + i] = 0
-    return largest
+    atomic_max(peak, 0, largest)
+
+
+@helper
+def _band(number: int, band_rows: int, job: Measuring) -> Box:
+    return Box(number * band_rows, (number + 1) * band_rows, 0, job.codes.shape[1])
 
 
 @kernel(crew="team")
 def level_lines(
-    band: int,
-    band_rows: int,
-    image: Array,
-    filters: Resampler,
-    threshold: float,
-    codes: Array,
-    peak: Array,
-    padded: Array,
-    blurred: Array,
-    rows: Array,
+    band: int, band_rows: int, job: Measuring, padded: Array, blurred: Array, rows: Array
 ) -> None:
-    """Measure one band. `peak` rises to the largest weight."""
-    top, span, scratch = band * band_rows, (0, codes.shape[1]), (padded, blurred, rows)
-    largest = _measure(top, top + band_rows, span, image, filters, threshold, codes, scratch)
-    atomic_max(peak, 0, largest)
+    _measure(job, _band(band, band_rows, job), True, padded, blurred, rows)
+
+
+@kernel(crew="team")
+def peak_only(
+    band: int, band_rows: int, job: Measuring, padded: Array, blurred: Array, rows: Array
+) -> None:
+    _measure(job, _band(band, band_rows, job), False, padded, blurred, rows)
 
 
 @kernel(crew="team", grain=8)
 def level_lines_in_boxes(
-    i: int,
-    boxes: Array,
-    image: Array,
-    filters: Resampler,
-    threshold: float,
-    codes: Array,
-    peak: Array,
-    padded: Array,
-    blurred: Array,
-    rows: Array,
+    i: int, boxes: Array, job: Measuring, padded: Array, blurred: Array, rows: Array
 ) -> None:
-    """The same for one box: a row of top, bottom, left, right."""
-    box, scratch = boxes[i], (padded, blurred, rows)
-    largest = _measure(box[0], box[1], (box[2], box[3]), image, filters, threshold, codes, scratch)
-    atomic_max(peak, 0, largest)
+    box = Box(boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3])
+    _measure(job, box, True, padded, blurred, rows)
 
 
 @kernel(crew="team", grain=16)

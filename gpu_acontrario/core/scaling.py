@@ -120,16 +120,16 @@ def resample_row(
 ) -> None:
     """Write some of row `y` of the scaled image. `padded` and `blurred` are the team's scratch."""
     (layers, taps, width), (start, stop) = filters.column_weights.shape, span
+    picks, centre = filters.column_picks, filters.row_centres[y]
+    left, right = i64(picks[start]) % width, i64(picks[stop - 1]) % width + 1
     if taps == 0:
         for i in lanes(stop - start):
-            out[u64(start) + i] = image[y, u64(start) + i]
+            out[u64(start) + i] = image[u64(centre), u64(left) + i]
         return
     for x in lanes(taps):
         padded[i64(x) + (0 if x < taps // 2 else width)] = 0
-    picks = filters.column_picks
-    left, right = i64(picks[start]) % width, i64(picks[stop - 1]) % width + 1
     read = max(left - taps // 2, 0), min(right + taps // 2, width)
-    _blend_rows(image, filters.row_centres[y], filters.row_weights[y], read, padded[taps // 2 :])
+    _blend_rows(image, centre, filters.row_weights[y], read, padded[taps // 2 :])
     barrier()
     for layer in range(layers):
         _blend_columns(
