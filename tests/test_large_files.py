@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import cv2
 import dask
 import dask.array as da
 import numpy as np
@@ -14,7 +15,7 @@ from command_line import box, contents
 from data_folder import data_path
 
 import gpu_acontrario as ac
-from gpu_acontrario.io import lazy
+from gpu_acontrario.io import lazy, stores
 
 RGB = np.random.default_rng(0).integers(256, size=(70, 101, 3), dtype=np.uint8)
 GREY = RGB[..., 0].copy()
@@ -192,6 +193,15 @@ def test_a_failed_write_leaves_all_as_it_was(name, error):
             ac.write_image(name, image)
         assert contents() == before
         ac.write_image(name, RGB)
+
+
+def test_a_bigtiff_is_written_in_tiles_that_other_readers_take(monkeypatch):
+    for limit, is_big in (2**32, False), (1000, True):
+        monkeypatch.setattr(stores, "_CLASSIC_TIFF_BYTES", limit)
+        ac.write_image("a.tif", da.from_array(RGB, (32, 64, 3)))
+        with tifffile.TiffFile("a.tif") as tiff:
+            assert (tiff.is_bigtiff, tiff.pages.first.tile) == (is_big, (32, 64))
+        assert np.array_equal(cv2.imread("a.tif")[..., ::-1], RGB)
 
 
 def test_only_a_zarr_array_is_replaced():

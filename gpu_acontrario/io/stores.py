@@ -75,20 +75,26 @@ def new_tiff(path: Path, layout: Layout, tags: list[Any]) -> Iterator[TiffStore]
     import tifffile
 
     (height, width, channels), tile = layout.shape, (layout.unit[0], min(layout.unit[1], TILE))
-    padded = (height + tile[0]) * (width + tile[1]) * channels * layout.dtype.itemsize
+    across, first = -(-width // tile[1]), np.zeros((*tile, channels), layout.dtype)
+    count = across * -(-height // tile[0])
     with atomic.new_file(path) as temporary:
+        # Leave the tiles out, and then point them into a hole: tifffile would write their zeros.
         tifffile.imwrite(
             temporary,
+            iter([first, *[None] * (count - 1)]),
             shape=layout.shape[: 2 if channels == 1 else 3],
             dtype=layout.dtype,
             tile=tile,
-            bigtiff=padded * 1.05 > _CLASSIC_TIFF_BYTES,  # the tiles' offsets take room too
+            bigtiff=count * (first.nbytes + 8) > _CLASSIC_TIFF_BYTES,
             extratags=tags,
             **tiff_options(channels),
         )
-        with tifffile.TiffFile(temporary) as tiff:
-            offset = tiff.pages.first.dataoffsets[0]
-        yield TiffStore(temporary, offset, tile, -(-width // tile[1]))
+        with tifffile.TiffFile(temporary, mode="r+") as tiff:
+            page, offset = tiff.pages.first, tiff.pages.first.dataoffsets[0]
+            page.tags["TileOffsets"].overwrite([offset + i * first.nbytes for i in range(count)])
+            page.tags["TileByteCounts"].overwrite([first.nbytes] * count)
+        os.truncate(temporary, offset + count * first.nbytes)
+        yield TiffStore(temporary, offset, tile, across)
 
 
 @dataclass(frozen=True)
