@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 import zarr
 from common import photographs, show
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 
 import gpu_acontrario as ac
 from gpu_acontrario.core.result import columns
@@ -62,22 +62,24 @@ def main(megapixels: float) -> None:
         with cluster, Client(cluster) as client:
             image = da.from_zarr(store)
             timed(image[:3000, :3000].rechunk(1000))  # loads the code
-            chunked, on_cluster = timed(image)
-            workers = max(client.run(peak_memory).values())
+            runs = {"two workers, reading the store": timed(image)}
+            peaks = [max(client.run(peak_memory).values())]
+            image = image.persist()
+            wait(image)
+            runs["two workers that hold the image"] = timed(image)
+            peaks += [max(client.run(peak_memory).values())]
         pixels = store[:]
     timed(pixels[:1000, :1000].copy())
-    whole, in_memory = timed(pixels)
+    whole, in_memory = runs["in memory, without reading"] = timed(pixels)
+    peaks += [peak_memory()]
 
-    same = all(map(np.array_equal, columns(chunked).values(), columns(whole).values()))
-    cases = [
-        ("two workers", chunked, on_cluster, workers),
-        ("in memory", whole, in_memory, peak_memory()),
-    ]
-    show(
-        f"{pixels.size / 1e6:.0f} megapixels; the results are {'' if same else 'NOT '}the same",
-        ["", "segments", "seconds", "times in memory", "peak GB of a process"],
-        [[n, str(len(s)), f"{t:.1f}", f"{t / in_memory:.2f}", f"{gb:.2f}"] for n, s, t, gb in cases],
-    )
+    rows = []
+    for (name, (found, seconds)), peak in zip(runs.items(), peaks, strict=True):
+        same = all(map(np.array_equal, columns(found).values(), columns(whole).values()))
+        figures = f"{seconds:.1f}", f"{seconds / in_memory:.2f}", f"{peak:.2f}"
+        rows.append([name, str(len(found)), "yes" if same else "NO", *figures])
+    header = ["", "segments", "the same", "seconds", "ratio", "peak GB of a process"]
+    show(f"A mosaic of {pixels.size / 1e6:.0f} megapixels", header, rows)
 
 
 if __name__ == "__main__":

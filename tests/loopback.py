@@ -27,6 +27,6 @@ def two_workers(folder):
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    """Use it within ``dask.config.set(scheduler=client)``."""
+    """Use it within ``client.as_current()``. In `dask.config`, it would stop workers restarting."""
     with two_workers(tmp_path_factory.mktemp("workers")) as started:
         yield started

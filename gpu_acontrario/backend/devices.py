@@ -124,12 +124,18 @@ def adopt(value: Any) -> Array:
     return xp.from_dlpack(value) if foreign else xp.asarray(value)
 
 
-def compute[T](job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:
-    """Run `job` on the device asked for, and move its result to where `like` lives."""
+def chosen_device(device: Device | None) -> str:
+    """Check the option, or give this process's default."""
     choice = device or os.environ.get("ACONTRARIO_DEVICE") or "auto"
     if choice not in get_args(Device.__value__):
         name = "device" if device else "ACONTRARIO_DEVICE"
         raise ValueError(f"{name} must be 'auto', 'cpu' or 'cuda', got {choice!r}.")
+    return choice
+
+
+def compute[T](job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:
+    """Run `job` on the device asked for, and move its result to where `like` lives."""
+    choice = chosen_device(device)
     if choice == "cuda":
         return move(job(_require_gpu()), home(like))
     failure = None

@@ -17,7 +17,10 @@ _LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 
 class Graph:
-    """See `Runner`. Its tasks are Dask's `Delayed`."""
+    """See `Runner`. Its tasks are Dask's `Delayed`.
+
+    Only the arrays' own graphs are optimised: for ours it would take quadratic time, to no gain.
+    """
 
     def __init__(self) -> None:
         self._mosaics: dict[str, Mosaic] = {}
@@ -43,11 +46,11 @@ class Graph:
 
     def keep(self, tasks: Sequence[Task]) -> list[Task]:
         with _allowing_large_graphs():
-            return list(dask.persist(*tasks))
+            return list(dask.persist(*tasks, optimize_graph=False))
 
     def gather(self, tasks: Sequence[Task]) -> list[Any]:
         with _allowing_large_graphs():
-            return list(dask.compute(*tasks))
+            return list(dask.compute(*tasks, optimize_graph=False))
 
 
 class _Step(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpu_acontrario.backend.devices import compute
+from gpu_acontrario.backend.devices import chosen_device, compute
 from gpu_acontrario.backend.protocol import Device
 from gpu_acontrario.core.box import Box
 
@@ -57,6 +57,7 @@ def on_device(job: Callable[..., Any], device: Device | None) -> Callable[..., A
 
     The arrays that it returns, alone or in tuples and dataclasses, are brought to the host.
     """
+    chosen_device(device)  # a mistake shows here, and not on a worker
     return functools.partial(_compute, job, device)
 
 

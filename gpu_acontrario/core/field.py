@@ -162,8 +162,12 @@ def field_options(
     image: Image, scale: float, sigma_scale: float, quantization: float, tolerance: float
 ) -> FieldOptions:
     settings = check_field_options(scale, sigma_scale, quantization, tolerance)
-    check_size(f"the image at scale {settings.scale}", *scaled_shape(image.shape, settings.scale))
+    check_field_size(image, settings.scale)
     return settings
+
+
+def check_field_size(image: Image, scale: float) -> None:
+    check_size(f"the image at scale {scale}", *scaled_shape(image.shape, scale))
 
 
 def check_field_options(

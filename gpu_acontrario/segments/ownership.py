@@ -18,7 +18,7 @@ from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
-from gpu_acontrario.segments.part import Part, code_at
+from gpu_acontrario.segments.part import Part
 from gpu_acontrario.segments.rectangle import Rectangle, column_range, columns_in
 
 NOBODY = -1
@@ -87,11 +87,12 @@ def _claim_row(
 ) -> tuple[int, int]:
     pixels = aligned = 0
     left, right = columns_in(part, r, y)
-    for x in range(left, right):
-        mine = free[u64(x - part.box.left)]
-        free[u64(x - part.box.left)] = 0
+    row = u64(y - part.box.top)
+    for column in range(left - part.box.left, right - part.box.left):
+        mine = free[u64(column)]
+        free[u64(column)] = 0
         pixels += mine
-        aligned += mine & (deviation(code_at(part, x, y), direction) < tolerance)
+        aligned += mine & (deviation(part.codes[row, u64(column)], direction) < tolerance)
     return pixels, aligned
 
 

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, f32, helper
+from gpu_acontrario.backend.kernels import Array, f32, helper, u64
 from gpu_acontrario.core.codes import FINE_TURN, deviation
 from gpu_acontrario.probability.elementary import atan2
-from gpu_acontrario.segments.part import Part, code_at, whole
+from gpu_acontrario.segments.part import Part, whole
 
 # Fitted rectangles have pixels exactly on their edges. The margin keeps those inside.
 MARGIN = 1e-9
@@ -101,9 +101,10 @@ def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     top, bottom = rows_in(part, r)
     for y in range(top, bottom):
         left, right = columns_in(part, r, y)
-        for x in range(left, right):
+        row = u64(y - part.box.top)
+        for column in range(left - part.box.left, right - part.box.left):
             pixels += 1
-            aligned += deviation(code_at(part, x, y), direction) < tolerance
+            aligned += deviation(part.codes[row, u64(column)], direction) < tolerance
     return pixels, aligned
 
 
