@@ -1,10 +1,10 @@
 """Detection on a mosaic of photographs in a Zarr store, by two workers capped at 3 GB each.
 
 Usage: gigapixel.py [MEGAPIXELS]. The same mosaic is then detected in memory, on two threads.
+Needs Linux.
 """
 
 import math
-import resource
 import sys
 import tempfile
 import time
@@ -15,6 +15,7 @@ import numpy as np
 import zarr
 from common import photographs, show
 from distributed import Client, LocalCluster, wait
+from memory import resident
 
 import gpu_acontrario as ac
 from gpu_acontrario.core.result import columns
@@ -36,8 +37,8 @@ def write_mosaic(path: Path, side: int) -> zarr.Array:
 
 
 def peak_memory() -> float:
-    """Of this process, in GB. Linux counts in KiB."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    """Of this process, in GB."""
+    return resident("VmHWM") / 1e9
 
 
 def timed(image: np.ndarray | da.Array) -> tuple[ac.Segments, float]:

@@ -1,5 +1,6 @@
 """Detection in blocks, by Dask or by a plain loop, against detection in memory."""
 
+import contextlib
 import os
 import signal
 import tracemalloc
@@ -277,11 +278,10 @@ def test_a_gpu_that_runs_out_of_memory_takes_blocks(stand_in, monkeypatch):
 
 def _dying_once(chunk, marker):
     """Kill the first worker that reads this after the marker has been made."""
-    try:
+    with contextlib.suppress(FileNotFoundError):
         marker.unlink()
-    except FileNotFoundError:
-        return chunk
-    os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGKILL)
+    return chunk
 
 
 def test_killed_workers_change_nothing(tmp_path, monkeypatch):

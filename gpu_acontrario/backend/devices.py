@@ -165,7 +165,8 @@ def move[T](value: T, backend: Backend) -> T:
     if isinstance(value, tuple):
         members = [move(member, backend) for member in value]
         if any(map(operator.is_not, members, value)):
-            return getattr(value, "_make", tuple)(members)
+            make: Any = getattr(value, "_make", tuple)
+            return make(members)
     if dataclasses.is_dataclass(value):
         result: Any = value
         moved = {name: move(member, backend) for name, member in vars(value).items()}

@@ -37,15 +37,15 @@ def straight_rectangle(
     centre = seed[0] + cx, seed[1] + cy
     axis = long_axis(excess - (sx * cx - sy * cy), 2 * (product - sx * cy))
     tasks = [runner.defer(_extremes, share, origin=centre, axis=axis) for share in shares]
-    along, across = np.concatenate(runner.gather(tasks), axis=1)
-    r = spanned(*centre, *axis, along.min(), along.max(), np.ptp(across))
+    along, across = np.concatenate(runner.gather(tasks), axis=1).tolist()
+    r = spanned(*centre, *axis, min(along), max(along), max(across) - min(across))
     if not (is_dense(size, r, query.options.density) and countable(r.length, r.width)):
         return None
 
     heading = (int(loose.angle[first]) + mean) * RADIANS_PER_STEP
     r = r if r.dx * math.cos(heading) + r.dy * math.sin(heading) >= 0 else turned(r)
-    columns = [r.x, r.y], [r.dx, r.dy], r.length, r.width
-    return Proposed(*(np.array([column]) for column in columns), np.array([seed], np.int32))
+    row = [r.x, r.y], [r.dx, r.dy], r.length, r.width, np.array(seed, np.int32)
+    return Proposed._make(np.array([value]) for value in row)
 
 
 def _moments(pixels: Pixels, origin: Point) -> list[float]:

@@ -72,8 +72,10 @@ def score_anywhere(field: Field, proposed: Proposed, query: Query) -> list[Score
         batches.append(scored)
         sums[rows] += tallies
     if len(sums):
-        constants = {"proposed": wide, "tallies": sums, "shape": grid.shape, "query": query}
-        batches += runner.gather([field.on_device(_score_tallied, **constants)])
+        task = field.on_device(
+            _score_tallied, proposed=wide, tallies=sums, shape=grid.shape, query=query
+        )
+        batches += runner.gather([task])
     return batches
 
 

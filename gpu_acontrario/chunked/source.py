@@ -203,7 +203,7 @@ def _outliers(source: Source, low: float, high: float) -> np.ndarray:
     tasks = [runner.defer(_count_outliers, patch, span=(low, high)) for patch in patches]
     for cell, in_rows in zip(cells, runner.gather(tasks), strict=True):
         counts[cell] = in_rows
-    before, step = counts.cumsum().reshape(counts.shape) - counts, levels.stride(counts.sum())
+    before, step = counts.cumsum().reshape(counts.shape) - counts, levels.stride(int(counts.sum()))
     tasks = [
         runner.defer(_pick_outliers, patch, span=(low, high), before=before[cell], step=step)
         for patch, cell in zip(patches, cells, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpu_acontrario.backend.devices import compute, home
-from gpu_acontrario.backend.kernels import Array, Kernel
+from gpu_acontrario.backend.kernels import Array, Kernel, f32
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import gradient, options
 from gpu_acontrario.core.box import Box
@@ -205,7 +205,7 @@ def measure_codes(
         count, items = -(-height // backend.band_rows), backend.band_rows
     else:
         kernel, count, items = gradient.level_lines_in_boxes, len(wanted), wanted
-    least = np.float32(max(threshold * WEIGHT_PER_LEVEL, 1))
+    least = f32(max(threshold * WEIGHT_PER_LEVEL, 1))
     backend.launch(
         *(kernel, count, items, gradient.Measuring(image, filters, least, codes, peak)),
         scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
