@@ -4,66 +4,82 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, u32, u64
+from gpu_acontrario.backend.kernels import Array, atomic_add, helper, i64, kernel, u32, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.segments.rectangle import Rectangle, column_range, row_range
+from gpu_acontrario.segments.rectangle import Rectangle, column_range
 
 CELL = 16  # pixels
 
 
 class Grid(NamedTuple):
-    """Points along segments, at most a cell apart, sorted into the cells of an image."""
+    """Segments cut into equal stubs, at most a cell long, sorted by the cell of their middle."""
 
     rows: int
     columns: int
-    keys: Array  # cell * 2**32 + segment, sorted
+    first: Array  # each segment's first stub, and the total
+    segment: Array  # of each stub
+    keys: Array  # cell * 2**32 + stub, sorted
     starts: Array  # each cell's first position in `keys`, and the end
 
 
-def grid_of(backend: Backend, endpoints: Array, shape: tuple[int, int]) -> Grid:
+def offsets(backend: Backend, counts: Array) -> Array:
+    """Give where each of some runs begins when they are laid end to end, and the total."""
+    first = backend.xp.zeros(len(counts) + 1, np.int64)
+    first[1:] = counts.astype(np.int64).cumsum()
+    return first
+
+
+def grid_of(backend: Backend, endpoints: Array, length: Array, shape: tuple[int, int]) -> Grid:
+    """Sort segments, which may have no length, into the cells of an image."""
     xp, (rows, columns) = backend.xp, (size // CELL + 1 for size in shape)
-    steps = abs(endpoints[:, 2:] - endpoints[:, :2])
-    ends = ((steps[:, 0] + steps[:, 1]) / CELL + 1).astype(np.int64).cumsum()
-    keys = xp.empty(int(ends[-1]) if len(ends) else 0, np.int64)  # waits for the device
-    backend.launch(_write_keys, len(ends), endpoints, ends, rows, columns, keys)
+    first = offsets(backend, length / CELL + 1)
+    stubs = int(first[-1])  # waits for the device
+    keys, starts = xp.empty(stubs, np.int64), xp.zeros(rows * columns + 1, np.int32)
+    grid = Grid(rows, columns, first, xp.empty(stubs, np.int32), keys, starts)
+    backend.launch(_cut, len(length), endpoints, grid)
     keys.sort()
-    return Grid(rows, columns, keys, xp.searchsorted(keys, xp.arange(rows * columns + 1) << 32))
+    return grid._replace(starts=starts.cumsum(dtype=np.int32))
 
 
 @kernel(grain=4096)
-def _write_keys(
-    i: int, endpoints: Array, ends: Array, rows: int, columns: int, keys: Array
-) -> None:
-    start, e = ends[i - 1] if i else 0, endpoints[i]
-    count = ends[i] - start
-    for point in range(count):
-        t = (point + 0.5) / count
-        column = min(max(int((e[0] + t * (e[2] - e[0])) / CELL), 0), columns - 1)
-        row = min(max(int((e[1] + t * (e[3] - e[1])) / CELL), 0), rows - 1)
-        keys[start + point] = (row * columns + column) << 32 | i
+def _cut(i: int, endpoints: Array, grid: Grid) -> None:
+    e, first, count = endpoints[i], grid.first[i], grid.first[i + 1] - grid.first[i]
+    for stub in range(first, first + count):
+        t = (stub - first + 0.5) / count
+        column = min(max(int((e[0] + t * (e[2] - e[0])) / CELL), 0), grid.columns - 1)
+        row = min(max(int((e[1] + t * (e[3] - e[1])) / CELL), 0), grid.rows - 1)
+        cell = row * grid.columns + column
+        grid.keys[stub], grid.segment[stub] = cell << 32 | stub, i
+        atomic_add(grid.starts, cell + 1, 1)
 
 
 @helper
-def search_area(r: Rectangle) -> Rectangle:
-    """The cells in this rectangle list every segment that meets `r`, some of them many times."""
-    margin = 1.25  # cells: half a diagonal, and half the way between two points
+def cells_near(r: Rectangle, distance: float) -> Rectangle:
+    """On the grid, a rectangle that holds the cell of every point within a distance of `r`."""
+    margin = distance / CELL + 0.71  # half a diagonal
     x, y = r.x / CELL - 0.5 - margin * r.dx, r.y / CELL - 0.5 - margin * r.dy
     return Rectangle(x, y, r.dx, r.dy, r.length / CELL + 2 * margin, r.width / CELL + 2 * margin)
 
 
 @helper
-def rows_of(grid: Grid, area: Rectangle) -> tuple[int, int]:
-    return row_range(area, grid.rows)
-
-
-@helper
-def positions_of(grid: Grid, area: Rectangle, row: int) -> tuple[int, int]:
-    """The start and stop in `keys` of one row of the area."""
-    left, right = column_range(area, row, grid.columns)
+def positions_in(grid: Grid, cells: Rectangle, row: int) -> tuple[int, int]:
+    """The start and stop in `keys` of one row of these cells."""
+    left, right = column_range(cells, row, grid.columns)
     first = row * grid.columns
     return grid.starts[u64(first + left)], grid.starts[u64(first + right)]
 
 
 @helper
 def segment_at(grid: Grid, position: int) -> int:
-    return i64(u32(grid.keys[u64(position)]))
+    return i64(grid.segment[u32(grid.keys[u64(position)])])
+
+
+@helper
+def holds(grid: Grid, position: int, share: float) -> bool:
+    """Whether this stub holds the point at a share, below 1, of its segment's length.
+
+    A search meets a segment once for each stub. This picks one of those meetings.
+    """
+    i = segment_at(grid, position)
+    stub = grid.first[i] + int(share * (grid.first[i + 1] - grid.first[i]))
+    return stub == i64(u32(grid.keys[u64(position)]))

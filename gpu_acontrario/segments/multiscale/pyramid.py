@@ -1,19 +1,35 @@
 """The multiscale detector: detect on every level, then go from the coarsest to the finest."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
 from gpu_acontrario.segments.level import Level, Search
-from gpu_acontrario.segments.multiscale.pieces import Pieces, magnified, take
+from gpu_acontrario.segments.multiscale.join import join
+from gpu_acontrario.segments.multiscale.pieces import (
+    Pieces,
+    Stage,
+    are_lines,
+    lengths,
+    magnified,
+    scored,
+    select,
+    stack,
+    take,
+)
 from gpu_acontrario.segments.multiscale.refine import refine
+from gpu_acontrario.segments.multiscale.thinning import thin_out
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.validation import log10_n_tests
 
 _LEAST_SIDES = 16, 128  # of a halved image: the shorter and the longer
+# On the finest level, pieces up to this log10 NFA and this log10 tail may add up to a segment.
+_WEAKEST_NFA, _WEAKEST_TAIL = 10.0, -4.0
 
 
 def level_shapes(shape: tuple[int, int]) -> list[tuple[int, int]]:
@@ -30,32 +46,22 @@ def detect_on_pyramid(
     progress_log.info("detecting segments")
     xp, shapes = backend.xp, level_shapes(level.shape)
     tests = math.log10(sum(10 ** log10_n_tests(scaled_shape(s, level.scale)) for s in shapes))
-    goal, min_size = math.log10(epsilon) - tests, int(tests / -math.log10(tolerance / math.pi))
-    levels, found = [], []
+    goal, stages, found = math.log10(epsilon) - tests, list[Stage](), []
+    # The finest level needs the most memory, so it is searched before the others exist.
     for depth in range(len(shapes)):
-        levels.append(levels[-1].halved() if depth else level)
-        rectangles = levels[-1].detect(Search(min_size, 0.0, goal, goal))
-        found.append(Pieces(*rectangles, xp.full(len(rectangles.width), depth, np.int32)))
-    pieces = found.pop()
-    for depth in reversed(range(len(found))):
-        pieces = refine(backend, levels[depth], magnified(pieces, 2), found[depth])
+        pixels = stages[-1].pixels.halved() if depth else level
+        stages.append(Stage(backend, pixels, depth, tolerance / math.pi, goal))
+        weakest = -tests if depth else min(_WEAKEST_NFA - tests, _WEAKEST_TAIL)
+        found.append(_find_pieces(stages[-1], weakest))
 
-    steps = pieces.endpoints[:, 2:] - pieces.endpoints[:, :2]
-    rows = xp.flatnonzero((steps * steps).sum(axis=1) >= min_length**2)
+    pieces = _each_edge_once(stages, _descend(stages, found))
+    rows = xp.flatnonzero(lengths(backend, pieces) >= min_length)
     pieces = take(pieces, rows[xp.argsort(pieces.log10_tail[rows], kind="stable")])
-    n_owned, n_aligned = level.count_owned(pieces.endpoints, pieces.width)
-    at_home = (n_owned * (pieces.n_aligned / pieces.n_pixels)).astype(np.int32)
-    contrast = xp.empty(len(rows), np.float32)
-    for depth, own in enumerate(levels):
-        rows = xp.flatnonzero(pieces.level == depth)
-        there = magnified(take(pieces, rows), 0.5**depth)
-        contrast[rows] = own.contrasts(there.endpoints, there.width)
     return Segments(
         pieces.log10_tail + tests,
         *pieces[1:-1],
-        n_owned=n_owned,
-        n_owned_aligned=xp.where(pieces.level > 0, xp.maximum(at_home, n_aligned), n_aligned),
-        contrast=contrast,
+        *_count_owned(stages[0], pieces),
+        contrast=_contrasts(stages, pieces),
         level=pieces.level,
         image_shape=level.shape,
         scale=level.scale,
@@ -63,3 +69,57 @@ def detect_on_pyramid(
         epsilon=epsilon,
         log10_n_tests=tests,
     )
+
+
+def _find_pieces(stage: Stage, weakest: float) -> Pieces:
+    min_size = int(weakest / math.log10(stage.p))
+    found = stage.pixels.detect(Search(min_size, 0.0, stage.goal, max(stage.goal, weakest)))
+    return Pieces(*found, stage.backend.xp.full(len(found.width), stage.level, np.int32))
+
+
+def _descend(stages: list[Stage], found: list[Pieces]) -> Pieces:
+    """Give the meaningful segments of all levels, each as far down as it goes, on the image."""
+    settled, pieces = [], join(stages[-1], found[-1])
+    for stage in reversed(stages[:-1]):
+        guides = _meaningful(stage, pieces)
+        remaining, pieces = refine(stage, guides, join(stage, found[stage.level]))
+        settled.append(magnified(remaining, 2 ** (stage.level + 1)))
+    return stack(stages[0].backend, _meaningful(stages[0], pieces), *settled)
+
+
+def _meaningful(stage: Stage, pieces: Pieces) -> Pieces:
+    return select(pieces, pieces.log10_tail < stage.goal)
+
+
+def _each_edge_once(stages: list[Stage], pieces: Pieces) -> Pieces:
+    backend = stages[0].backend
+    whole, rest = thin_out(backend, pieces, stages[0].pixels.shape)
+    rest, parts = select(rest, are_lines(backend, rest)), [whole]
+    for stage, _, endpoints, width in _by_level(stages, rest):
+        parts.append(magnified(_meaningful(stage, scored(stage, endpoints, width)), 2**stage.level))
+    return stack(backend, *parts)
+
+
+def _by_level(stages: list[Stage], pieces: Pieces) -> Iterator[tuple[Stage, Array, Array, Array]]:
+    """For each level that has any pieces, give their rows, and their rectangles on that level."""
+    for stage in stages:
+        rows = stage.backend.xp.flatnonzero(pieces.level == stage.level)  # waits for the device
+        if len(rows):
+            there = magnified(take(pieces, rows), 0.5**stage.level)
+            yield stage, rows, there.endpoints, there.width
+
+
+def _count_owned(finest: Stage, pieces: Pieces) -> tuple[Array, Array]:
+    """Laws live on the finest field, where a soft edge may have no aligned pixel of its own."""
+    xp = finest.backend.xp
+    n, k = finest.pixels.count_owned(pieces.endpoints, pieces.width)
+    lent = n.astype(np.int64) * pieces.n_aligned // xp.maximum(pieces.n_pixels, 1)
+    return n, xp.where(pieces.level > 0, xp.maximum(lent.astype(np.int32), k), k)
+
+
+def _contrasts(stages: list[Stage], pieces: Pieces) -> Array:
+    """Read each on the segment's own level, where there is less noise."""
+    contrast = stages[0].backend.xp.empty(len(pieces.width), np.float32)
+    for stage, rows, endpoints, width in _by_level(stages, pieces):
+        contrast[rows] = stage.pixels.contrasts(endpoints, width)
+    return contrast

@@ -1,39 +1,137 @@
-"""Carry the segments of coarse levels down to a finer one."""
+"""Carry segments down one level, where the pieces that run along them place them better.
+
+A coarse segment guides the fine pieces that run along it. It descends if one rectangle through
+them is more meaningful than they are together. It stays in their place if they are few, or if it
+is the more meaningful. Otherwise it splits: they stand, and it keeps only what they leave free.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, kernel
-from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.segments.level import Level
+from gpu_acontrario.backend.kernels import Array, atomic_max, helper, kernel, larger, smaller
+from gpu_acontrario.segments.multiscale.geometry import (
+    Moments,
+    add,
+    fitted,
+    no_moments,
+    rectangle_of,
+    shared_stretch,
+    write_stretch,
+)
 from gpu_acontrario.segments.multiscale.grid import (
+    CELL,
     Grid,
+    cells_near,
     grid_of,
-    positions_of,
-    rows_of,
-    search_area,
+    holds,
+    positions_in,
     segment_at,
 )
-from gpu_acontrario.segments.multiscale.pieces import Pieces, locate, rectangle_of, stack, take
+from gpu_acontrario.segments.multiscale.pieces import (
+    Pieces,
+    Stage,
+    are_lines,
+    lengths,
+    magnified,
+    replaced,
+    scored,
+    select,
+)
+from gpu_acontrario.segments.rectangle import Rectangle, row_range
+
+_LEAST_COVER = 0.5  # pieces that cover less of their guide cannot place it
+_ABREAST = 1.25  # pieces that cover more are parallel edges, which the guide had blurred into one
+_GUIDE_WEIGHT = 0.1  # in the fit, where no piece runs along it
+_CRUMB = 2.5  # times the goal: a weaker piece beside a soft edge is noise on its slope
+
+_ORPHAN = -1
+_ROW = 2**32 - 1  # the bits of a claim that name a guide
+_SPLITS, _STAYS, _DESCENDS = 0, 1, 2  # what becomes of a guide
 
 
-def refine(backend: Backend, level: Level, coarse: Pieces, fine: Pieces) -> Pieces:
-    """Keep the fine segments, and the coarse ones that none of them runs along."""
-    alone = backend.xp.ones(len(coarse.width), np.uint8)
-    grid = grid_of(backend, fine.endpoints, level.shape)
-    backend.launch(_find_alone, len(alone), coarse, fine, grid, alone)
-    return stack(backend, fine, take(coarse, backend.xp.flatnonzero(alone)))
+class _Families(NamedTuple):
+    """The pieces that run along each guide, and the one rectangle that would replace them."""
+
+    parent: Array  # of each piece: the length of its longest guide, above that guide's row
+    cover: Array  # the length of a guide's pieces, as a share of its own
+    to_beat: Array  # their joint log10 tail
+    endpoints: Array
+    width: Array
+    fate: Array
 
 
-@kernel(grain=256)
-def _find_alone(i: int, coarse: Pieces, fine: Pieces, grid: Grid, alone: Array) -> None:
-    r = rectangle_of(coarse, i)
-    area = search_area(r)
-    top, bottom = rows_of(grid, area)
+def refine(stage: Stage, coarse: Pieces, fine: Pieces) -> tuple[Pieces, Pieces]:
+    """Give the segments that remain on the coarse level, and the pieces of the stage's."""
+    backend, xp, m = stage.backend, stage.backend.xp, len(coarse.width)
+    grid = grid_of(backend, fine.endpoints, lengths(backend, fine), stage.pixels.shape)
+    parent, kept = xp.full(len(fine.width), _ORPHAN, np.int64), xp.empty(len(fine.width), bool)
+    families = _Families(
+        parent, xp.empty(m), xp.empty(m), xp.empty((m, 4)), xp.empty(m), xp.empty(m, np.int32)
+    )
+    guides, lines = magnified(coarse, 2), are_lines(backend, coarse)
+    backend.launch(_gather, m, guides, fine, grid, families)
+    whole = scored(stage, families.endpoints, families.width)
+    backend.launch(_decide, m, guides, lines, whole, stage.goal, families)
+    backend.launch(_spare, len(kept), fine, whole, families, stage.goal, kept)
+    descends = families.fate == _DESCENDS
+    return select(coarse, lines & ~descends), replaced(backend, fine, kept, whole, descends)
+
+
+@kernel(grain=128)
+def _gather(i: int, guides: Pieces, fine: Pieces, grid: Grid, families: _Families) -> None:
+    guide = rectangle_of(guides, i)
+    moments, covered, best, jointly = no_moments(), 0.0, 0.0, 0.0
+    cells = cells_near(guide, (CELL + guide.width) / 2)
+    top, bottom = row_range(cells, grid.rows)
     for row in range(top, bottom):
-        start, stop = positions_of(grid, area, row)
+        start, stop = positions_in(grid, cells, row)
         for position in range(start, stop):
-            s = rectangle_of(fine, segment_at(grid, position))
-            along, across = locate(r, s.x + s.dx * s.length / 2, s.y + s.dy * s.length / 2)
-            beside = abs(along - r.length / 2) < max(r.length, s.length) / 2
-            if beside and abs(across) < r.width / 2 + 1 and r.dx * s.dx + r.dy * s.dy > 0.95:
-                alone[i] = 0
+            j = segment_at(grid, position)
+            r = rectangle_of(fine, j)
+            low, high = shared_stretch(guide, r)
+            if high > low and holds(grid, position, (low + high) / 2 / r.length):
+                covered += high - low
+                if 2 * (high - low) > r.length:
+                    atomic_max(families.parent, j, int(guide.length) << 32 | i)
+                    tail = fine.log10_tail[j]
+                    moments, best = add(moments, guide, r, -tail), smaller(best, tail)
+                    jointly += tail + math.sqrt(-tail)  # each was cut where the noise favoured it
+    families.cover[i], families.to_beat[i] = covered / guide.length, smaller(best, jointly)
+    r = _through(moments, guide, families.cover[i]) if moments.mass > 0 else guide
+    write_stretch(r, 0.0, r.length, families.endpoints[i])
+    families.width[i] = r.width
+
+
+@helper
+def _through(pieces: Moments, guide: Rectangle, cover: float) -> Rectangle:
+    """The rectangle that has the line and width of the pieces, and at least the guide's extent."""
+    width = pieces.width / pieces.mass
+    axis = Rectangle(guide.x, guide.y, guide.dx, guide.dy, guide.length, width)
+    mass = _GUIDE_WEIGHT * larger(1 - cover, 0.0) * pieces.mass
+    return fitted(add(pieces, guide, axis, mass), guide)
+
+
+@kernel(grain=8192)
+def _decide(
+    i: int, guides: Pieces, lines: Array, whole: Pieces, goal: float, families: _Families
+) -> None:
+    cover, to_beat, tail = families.cover[i], families.to_beat[i], whole.log10_tail[i]
+    clearer = cover < _ABREAST and guides.log10_tail[i] < smaller(tail, to_beat)
+    if cover < _LEAST_COVER or clearer:
+        families.fate[i] = _STAYS if lines[i] else _SPLITS
+    else:
+        families.fate[i] = _DESCENDS if to_beat < 0 and tail < smaller(to_beat, goal) else _SPLITS
+
+
+@kernel(grain=4096)
+def _spare(
+    j: int, fine: Pieces, whole: Pieces, families: _Families, goal: float, kept: Array
+) -> None:
+    i = families.parent[j] & _ROW
+    fate = _SPLITS if families.parent[j] == _ORPHAN else families.fate[i]
+    kept[j] = fate == _SPLITS
+    if fate == _DESCENDS and fine.log10_tail[j] < _CRUMB * goal:
+        low, high = shared_stretch(rectangle_of(whole, i), rectangle_of(fine, j))
+        kept[j] = high <= low
