@@ -27,16 +27,24 @@ if TYPE_CHECKING:
     from gpu_acontrario.generative.laws import OrientationLaw as OrientationLaw
     from gpu_acontrario.generative.laws import orientation_law as orientation_law
     from gpu_acontrario.generative.reconstruction import reconstruct as reconstruct
+    from gpu_acontrario.groups.conflicts import resolve_conflicts as resolve_conflicts
+    from gpu_acontrario.groups.vanishing.detect import (
+        detect_vanishing_points as detect_vanishing_points,
+    )
+    from gpu_acontrario.groups.vanishing.result import VanishingPoints as VanishingPoints
     from gpu_acontrario.io.detections import write_detections as write_detections
     from gpu_acontrario.io.detections import write_segments as write_segments
     from gpu_acontrario.io.points import read_points as read_points
     from gpu_acontrario.io.read import read_image as read_image
+    from gpu_acontrario.io.vanishing import write_vanishing_points as write_vanishing_points
     from gpu_acontrario.io.write import write_image as write_image
     from gpu_acontrario.plot.axes import plot_clusters as plot_clusters
     from gpu_acontrario.plot.axes import plot_detections as plot_detections
     from gpu_acontrario.plot.axes import plot_segments as plot_segments
     from gpu_acontrario.plot.draw import draw_detections as draw_detections
     from gpu_acontrario.plot.draw import draw_segments as draw_segments
+    from gpu_acontrario.plot.vanishing import draw_vanishing_points as draw_vanishing_points
+    from gpu_acontrario.plot.vanishing import plot_vanishing_points as plot_vanishing_points
     from gpu_acontrario.points.detect import detect_clusters as detect_clusters
     from gpu_acontrario.points.laws import PointLaw as PointLaw
     from gpu_acontrario.points.laws import point_law as point_law
@@ -66,18 +74,21 @@ _MODULES = {
     "RectangleScores": "segments.scores",
     "Segments": "segments.result",
     "Squares": "squares.result",
+    "VanishingPoints": "groups.vanishing.result",
     "compare_segments": "segments.compare",
     "declutter": "generative.declutter",
     "decode": "generative.codec",
-    "detect_boundaries": "curves.boundaries",
     "detect_alignments": "alignments.detect",
+    "detect_boundaries": "curves.boundaries",
     "detect_clusters": "points.detect",
     "detect_continuations": "curves.continuations",
     "detect_edges": "curves.edges",
     "detect_segments": "segments.detect",
     "detect_squares": "squares.detect",
+    "detect_vanishing_points": "groups.vanishing.detect",
     "draw_detections": "plot.draw",
     "draw_segments": "plot.draw",
+    "draw_vanishing_points": "plot.vanishing",
     "encode": "generative.codec",
     "generate": "generative.generate",
     "inverse_binomial_tail": "probability.tails",
@@ -88,15 +99,18 @@ _MODULES = {
     "plot_clusters": "plot.axes",
     "plot_detections": "plot.axes",
     "plot_segments": "plot.axes",
+    "plot_vanishing_points": "plot.vanishing",
     "point_law": "points.laws",
     "read_image": "io.read",
     "read_points": "io.points",
     "reconstruct": "generative.reconstruction",
+    "resolve_conflicts": "groups.conflicts",
     "score_rectangles": "segments.scores",
     "set_threads": "backend.devices",
     "write_detections": "io.detections",
     "write_image": "io.write",
     "write_segments": "io.detections",
+    "write_vanishing_points": "io.vanishing",
 }
 __all__ = list(_MODULES)
 
