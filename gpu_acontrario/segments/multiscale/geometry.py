@@ -47,11 +47,17 @@ def stray(frame: Rectangle, r: Rectangle) -> float:
 
 
 @helper
+def goes_with(frame: Rectangle, endpoints: Array) -> bool:
+    """Whether a segment has about the direction of `frame`. Most neighbours have not."""
+    dx, dy = endpoints[2] - endpoints[0], endpoints[3] - endpoints[1]
+    along = dx * frame.dx + dy * frame.dy
+    return along * abs(along) > _SAME_WAY * _SAME_WAY * (dx * dx + dy * dy)
+
+
+@helper
 def shared_stretch(frame: Rectangle, r: Rectangle) -> tuple[float, float]:
-    """The part of the axis of `r` that runs the same way as `frame` and touches it, or (0, 0)."""
+    """The part of the axis of `r`, which goes with `frame`, that touches it; or (0, 0)."""
     s = seen_from(frame, r)
-    if s.dx < _SAME_WAY:
-        return 0.0, 0.0
     low, high = larger(-s.x / s.dx, 0.0), smaller((frame.length - s.x) / s.dx, s.length)
     apart = (abs(s.y + low * s.dy) + abs(s.y + high * s.dy)) / 2
     touching = low < high and apart < (frame.width + r.width) / 2 + _TOUCH

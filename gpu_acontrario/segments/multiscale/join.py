@@ -15,6 +15,7 @@ from gpu_acontrario.segments.multiscale.geometry import (
     add,
     between,
     fitted,
+    goes_with,
     no_moments,
     rectangle_of,
     seen_from,
@@ -76,6 +77,8 @@ def join(stage: Stage, pieces: Pieces) -> Pieces:
     backend.launch(_cut_chain, m, pieces, links, _LEEWAY * rules.pixel, runs)
 
     heads = xp.flatnonzero(runs.width)  # waits for the device
+    if not len(heads):
+        return pieces
     joined = scored(stage, runs.endpoints[heads], runs.width[heads])
     better, apart = joined.log10_tail < runs.to_beat[heads], xp.ones(m, bool)
     apart[heads] = ~better
@@ -95,7 +98,8 @@ def _claim(i: int, pieces: Pieces, grid: Grid, rules: _Rules, links: _Links) -> 
         for position in range(start, stop):
             j = segment_at(grid, position)
             x, y = pieces.endpoints[j, 0] - end.x, pieces.endpoints[j, 1] - end.y
-            if x * x + y * y < reach * reach and _may_follow(pieces, i, j, rules):
+            near = (x * x + y * y < reach * reach) & goes_with(r, pieces.endpoints[j]) & (j != i)
+            if near and _may_follow(pieces, i, j, rules):
                 gap = math.sqrt(x * x + y * y)
                 atomic_min(links.after, i, _bid(pieces, j, gap))
                 atomic_min(links.before, j, _bid(pieces, i, gap))
@@ -123,8 +127,9 @@ def _may_follow(pieces: Pieces, i: int, j: int, rules: _Rules) -> bool:
 
 @helper
 def _bid(pieces: Pieces, i: int, gap: float) -> int:
-    """The more meaningful and the nearer piece costs less."""
-    return int(larger(pieces.log10_tail[i] + gap, -1e6) * 1024) << 32 | i
+    """The nearer piece costs less. A strong one counts as up to two pixels nearer."""
+    cost = gap + larger(pieces.log10_tail[i] / 20, -2.0)
+    return int(cost * 65536) << 32 | i
 
 
 @helper

@@ -80,5 +80,5 @@ def lengths(backend: Backend, pieces: Pieces) -> Array:
 
 
 def are_lines(backend: Backend, pieces: Pieces) -> Array:
-    """On a coarse level, blobs and smooth shading give meaningful rectangles too, but stout ones."""
+    """On a coarse level, blobs and shading give meaningful rectangles too, but stout ones."""
     return (pieces.level == 0) | (lengths(backend, pieces) > _SLENDER * pieces.width)

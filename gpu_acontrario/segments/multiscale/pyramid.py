@@ -17,6 +17,7 @@ from gpu_acontrario.segments.multiscale.pieces import (
     are_lines,
     lengths,
     magnified,
+    replaced,
     scored,
     select,
     stack,
@@ -30,6 +31,8 @@ from gpu_acontrario.segments.validation import log10_n_tests
 _LEAST_SIDES = 16, 128  # of a halved image: the shorter and the longer
 # On the finest level, pieces up to this log10 NFA and this log10 tail may add up to a segment.
 _WEAKEST_NFA, _WEAKEST_TAIL = 10.0, -4.0
+_SHORTEST = 3.2  # pixels of the field; a shorter piece has no direction to speak of
+_SOFT_WIDTH = 3.0  # pixels of the field
 
 
 def level_shapes(shape: tuple[int, int]) -> list[tuple[int, int]]:
@@ -72,8 +75,8 @@ def detect_on_pyramid(
 
 
 def _find_pieces(stage: Stage, weakest: float) -> Pieces:
-    min_size = int(weakest / math.log10(stage.p))
-    found = stage.pixels.detect(Search(min_size, 0.0, stage.goal, max(stage.goal, weakest)))
+    min_size, min_length = math.ceil(weakest / math.log10(stage.p)), _SHORTEST / stage.pixels.scale
+    found = stage.pixels.detect(Search(min_size, min_length, stage.goal, max(stage.goal, weakest)))
     return Pieces(*found, stage.backend.xp.full(len(found.width), stage.level, np.int32))
 
 
@@ -94,10 +97,24 @@ def _meaningful(stage: Stage, pieces: Pieces) -> Pieces:
 def _each_edge_once(stages: list[Stage], pieces: Pieces) -> Pieces:
     backend = stages[0].backend
     whole, rest = thin_out(backend, pieces, stages[0].pixels.shape)
-    rest, parts = select(rest, are_lines(backend, rest)), [whole]
-    for stage, _, endpoints, width in _by_level(stages, rest):
-        parts.append(magnified(_meaningful(stage, scored(stage, endpoints, width)), 2**stage.level))
+    coarse, parts = whole.level > 0, [select(whole, whole.level == 0)]
+    unscored = replaced(backend, whole, coarse, rest, are_lines(backend, rest))
+    for stage, _, endpoints, width in _by_level(stages, unscored):
+        parts.append(magnified(_rescored(stage, endpoints, width), 2**stage.level))
     return stack(backend, *parts)
+
+
+def _rescored(stage: Stage, endpoints: Array, width: Array) -> Pieces:
+    """Give the meaningful rectangles, and on a coarse level widen those that can afford it.
+
+    Of a faint, soft edge only the crest passes the threshold, with a part of its contrast.
+    """
+    xp, m = stage.backend.xp, len(width)
+    wider = xp.maximum(width, _SOFT_WIDTH / stage.pixels.scale if stage.level else 0.0)
+    both = scored(stage, xp.concatenate([endpoints] * 2), xp.concatenate([wider, width]))
+    wanted = both.log10_tail < stage.goal
+    wanted[m:] &= ~wanted[:m]
+    return select(both, wanted)
 
 
 def _by_level(stages: list[Stage], pieces: Pieces) -> Iterator[tuple[Stage, Array, Array, Array]]:

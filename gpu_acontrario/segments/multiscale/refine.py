@@ -15,6 +15,7 @@ from gpu_acontrario.segments.multiscale.geometry import (
     Moments,
     add,
     fitted,
+    goes_with,
     no_moments,
     rectangle_of,
     shared_stretch,
@@ -65,6 +66,8 @@ class _Families(NamedTuple):
 def refine(stage: Stage, coarse: Pieces, fine: Pieces) -> tuple[Pieces, Pieces]:
     """Give the segments that remain on the coarse level, and the pieces of the stage's."""
     backend, xp, m = stage.backend, stage.backend.xp, len(coarse.width)
+    if not m:
+        return coarse, fine
     grid = grid_of(backend, fine.endpoints, lengths(backend, fine), stage.pixels.shape)
     parent, kept = xp.full(len(fine.width), _ORPHAN, np.int64), xp.empty(len(fine.width), bool)
     families = _Families(
@@ -89,6 +92,8 @@ def _gather(i: int, guides: Pieces, fine: Pieces, grid: Grid, families: _Familie
         start, stop = positions_in(grid, cells, row)
         for position in range(start, stop):
             j = segment_at(grid, position)
+            if not goes_with(guide, fine.endpoints[j]):
+                continue
             r = rectangle_of(fine, j)
             low, high = shared_stretch(guide, r)
             if high > low and holds(grid, position, (low + high) / 2 / r.length):

@@ -7,6 +7,7 @@ import numpy as np
 from gpu_acontrario.backend.kernels import Array, helper, kernel, smaller
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.segments.multiscale.geometry import (
+    goes_with,
     rectangle_of,
     seen_from,
     shared_stretch,
@@ -69,7 +70,7 @@ def _shade(i: int, pieces: Pieces, grid: Grid, shade: _Shade) -> None:
         start, stop = positions_in(grid, cells, row)
         for position in range(start, stop):
             j = segment_at(grid, position)
-            if j == i or pieces.width[j] > wide.width:
+            if j == i or pieces.width[j] > wide.width or not goes_with(wide, pieces.endpoints[j]):
                 continue
             r = rectangle_of(pieces, j)
             low, high = shared_stretch(wide, r)
