@@ -104,6 +104,14 @@ def test_a_long_soft_edge_is_one_segment(degrees, contrast, noise):
     np.testing.assert_allclose(y - 150, (x - 3000) * math.tan(math.radians(degrees)), atol=1)
 
 
+def test_a_crumb_on_a_soft_edge_does_not_cut_it():
+    image = soft_edge((200, 2000), 0, 20, 3)
+    image[96:100, 1000:1016], image[100:104, 1000:1016] = 148, 108
+    assert len(ac.detect_segments(image)) > 0
+    found = detect(image)
+    assert len(found[found.length > 1950]) == 1
+
+
 @pytest.mark.parametrize("degrees", [0, 17, 45])
 def test_a_sharp_edge_is_placed_on_the_finest_level(degrees):
     found = detect(edge((700, 700), (350.3, 350.3), degrees, noise=2))

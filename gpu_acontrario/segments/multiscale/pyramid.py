@@ -82,12 +82,12 @@ def _find_pieces(stage: Stage, weakest: float) -> Pieces:
 
 def _descend(stages: list[Stage], found: list[Pieces]) -> Pieces:
     """Give the meaningful segments of all levels, each as far down as it goes, on the image."""
-    settled, pieces = [], join(stages[-1], found[-1])
+    split, pieces = [], join(stages[-1], found[-1])
     for stage in reversed(stages[:-1]):
-        guides = _meaningful(stage, pieces)
-        remaining, pieces = refine(stage, guides, join(stage, found[stage.level]))
-        settled.append(magnified(remaining, 2 ** (stage.level + 1)))
-    return stack(stages[0].backend, _meaningful(stages[0], pieces), *settled)
+        guides = magnified(_meaningful(stage, pieces), 2)
+        guides, pieces = refine(stage, guides, join(stage, found[stage.level]))
+        split.append(magnified(guides, 2**stage.level))
+    return stack(stages[0].backend, _meaningful(stages[0], pieces), *split)
 
 
 def _meaningful(stage: Stage, pieces: Pieces) -> Pieces:

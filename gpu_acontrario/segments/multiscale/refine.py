@@ -35,10 +35,9 @@ from gpu_acontrario.segments.multiscale.pieces import (
     Stage,
     are_lines,
     lengths,
-    magnified,
-    replaced,
     scored,
     select,
+    stack,
 )
 from gpu_acontrario.segments.rectangle import Rectangle, row_range
 
@@ -63,23 +62,26 @@ class _Families(NamedTuple):
     fate: Array
 
 
-def refine(stage: Stage, coarse: Pieces, fine: Pieces) -> tuple[Pieces, Pieces]:
-    """Give the segments that remain on the coarse level, and the pieces of the stage's."""
-    backend, xp, m = stage.backend, stage.backend.xp, len(coarse.width)
+def refine(stage: Stage, guides: Pieces, fine: Pieces) -> tuple[Pieces, Pieces]:
+    """Give the guides that split, and the others with the fine pieces that are left.
+
+    All are placed on the stage's level.
+    """
+    backend, xp, m = stage.backend, stage.backend.xp, len(guides.width)
     if not m:
-        return coarse, fine
+        return guides, fine
     grid = grid_of(backend, fine.endpoints, lengths(backend, fine), stage.pixels.shape)
     parent, kept = xp.full(len(fine.width), _ORPHAN, np.int64), xp.empty(len(fine.width), bool)
     families = _Families(
         parent, xp.empty(m), xp.empty(m), xp.empty((m, 4)), xp.empty(m), xp.empty(m, np.int32)
     )
-    guides, lines = magnified(coarse, 2), are_lines(backend, coarse)
     backend.launch(_gather, m, guides, fine, grid, families)
-    whole = scored(stage, families.endpoints, families.width)
+    whole, lines = scored(stage, families.endpoints, families.width), are_lines(backend, guides)
     backend.launch(_decide, m, guides, lines, whole, stage.goal, families)
-    backend.launch(_spare, len(kept), fine, whole, families, stage.goal, kept)
-    descends = families.fate == _DESCENDS
-    return select(coarse, lines & ~descends), replaced(backend, fine, kept, whole, descends)
+    backend.launch(_spare, len(kept), fine, guides, whole, families, stage.goal, kept)
+    standing = xp.concatenate([kept, families.fate == _DESCENDS, families.fate == _STAYS])
+    split = select(guides, lines & (families.fate == _SPLITS))
+    return split, select(stack(backend, fine, whole, guides), standing)
 
 
 @kernel(grain=128)
@@ -132,11 +134,20 @@ def _decide(
 
 @kernel(grain=4096)
 def _spare(
-    j: int, fine: Pieces, whole: Pieces, families: _Families, goal: float, kept: Array
+    j: int,
+    fine: Pieces,
+    guides: Pieces,
+    whole: Pieces,
+    families: _Families,
+    goal: float,
+    kept: Array,
 ) -> None:
-    i = families.parent[j] & _ROW
-    fate = _SPLITS if families.parent[j] == _ORPHAN else families.fate[i]
-    kept[j] = fate == _SPLITS
-    if fate == _DESCENDS and fine.log10_tail[j] < _CRUMB * goal:
+    """Tell whether a piece is an edge of its own, whatever became of its guide."""
+    i, solid = families.parent[j] & _ROW, fine.log10_tail[j] < _CRUMB * goal
+    if families.parent[j] == _ORPHAN or families.fate[i] == _SPLITS:
+        kept[j] = True
+    elif families.fate[i] == _STAYS:  # a much coarser guide is wide enough to hold other edges
+        kept[j] = solid and guides.level[i] > fine.level[j] + 1
+    else:
         low, high = shared_stretch(rectangle_of(whole, i), rectangle_of(fine, j))
-        kept[j] = high <= low
+        kept[j] = solid and high <= low
