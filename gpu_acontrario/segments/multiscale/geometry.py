@@ -72,6 +72,7 @@ class Moments(NamedTuple):
     y: float
     xx: float
     xy: float
+    yy: float
     width: float
     low: float
     high: float
@@ -79,7 +80,7 @@ class Moments(NamedTuple):
 
 @helper
 def no_moments() -> Moments:
-    return Moments(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, math.inf, -math.inf)
+    return Moments(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, math.inf, -math.inf)
 
 
 @helper
@@ -94,6 +95,7 @@ def add(m: Moments, frame: Rectangle, r: Rectangle, mass: float) -> Moments:
         m.y + mass * y,
         m.xx + mass * (x * x + run * run / 12),
         m.xy + mass * (x * y + run * rise / 12),
+        m.yy + mass * (y * y + rise * rise / 12),
         m.width + mass * r.width,
         smaller(m.low, s.x),
         larger(m.high, s.x + run),
@@ -101,10 +103,21 @@ def add(m: Moments, frame: Rectangle, r: Rectangle, mass: float) -> Moments:
 
 
 @helper
+def _slope(m: Moments) -> float:
+    return (m.xy - m.x * m.y / m.mass) / larger(m.xx - m.x * m.x / m.mass, 1e-9)
+
+
+@helper
+def scatter(m: Moments) -> float:
+    """The mean squared distance to the least-squares line."""
+    return (m.yy - m.y * m.y / m.mass - _slope(m) * (m.xy - m.x * m.y / m.mass)) / m.mass
+
+
+@helper
 def fitted(m: Moments, frame: Rectangle) -> Rectangle:
     """The rectangle on the least-squares line, of the whole extent and the mean width."""
     x, y = m.x / m.mass, m.y / m.mass
-    slope = (m.xy - m.x * y) / larger(m.xx - m.x * x, 1e-9)
+    slope = _slope(m)
     norm, across = math.sqrt(1 + slope * slope), y + slope * (m.low - x)
     return Rectangle(
         frame.x + m.low * frame.dx - across * frame.dy,

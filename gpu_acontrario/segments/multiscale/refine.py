@@ -18,6 +18,7 @@ from gpu_acontrario.segments.multiscale.geometry import (
     goes_with,
     no_moments,
     rectangle_of,
+    scatter,
     shared_stretch,
     write_stretch,
 )
@@ -44,6 +45,8 @@ from gpu_acontrario.segments.rectangle import Rectangle, row_range
 _LEAST_COVER = 0.5  # pieces that cover less of their guide cannot place it
 _ABREAST = 1.25  # pieces that cover more are parallel edges, which the guide had blurred into one
 _GUIDE_WEIGHT = 0.1  # in the fit, where no piece runs along it
+_STRAIGHT = 0.4  # pixels: the RMS distance to a line of pieces that surely are one edge
+_LENIENCY = 0.85  # the share of their joint significance that their rectangle then needs
 _CRUMB = 2.5  # times the goal: a weaker piece beside a soft edge is noise on its slope
 
 _ORPHAN = -1
@@ -105,6 +108,8 @@ def _gather(i: int, guides: Pieces, fine: Pieces, grid: Grid, families: _Familie
                     tail = fine.log10_tail[j]
                     moments, best = add(moments, guide, r, -tail), smaller(best, tail)
                     jointly += tail + math.sqrt(-tail)  # each was cut where the noise favoured it
+    if moments.mass > 0 and scatter(moments) < _STRAIGHT * _STRAIGHT:
+        jointly = larger(jointly, -_LENIENCY * moments.mass)
     families.cover[i], families.to_beat[i] = covered / guide.length, smaller(best, jointly)
     r = _through(moments, guide, families.cover[i]) if moments.mass > 0 else guide
     write_stretch(r, 0.0, r.length, families.endpoints[i])
