@@ -75,11 +75,26 @@ def segment_at(grid: Grid, position: int) -> int:
 
 
 @helper
+def _place_of(grid: Grid, position: int) -> tuple[int, int]:
+    """Which of its segment's stubs this is, and how many these are."""
+    i = segment_at(grid, position)
+    return i64(u32(grid.keys[u64(position)])) - grid.first[i], grid.first[i + 1] - grid.first[i]
+
+
+@helper
 def holds(grid: Grid, position: int, share: float) -> bool:
     """Whether this stub holds the point at a share, below 1, of its segment's length.
 
     A search meets a segment once for each stub. This picks one of those meetings.
     """
-    i = segment_at(grid, position)
-    stub = grid.first[i] + int(share * (grid.first[i + 1] - grid.first[i]))
-    return stub == i64(u32(grid.keys[u64(position)]))
+    stub, count = _place_of(grid, position)
+    return stub == int(share * count)
+
+
+@helper
+def stub_at(grid: Grid, position: int, r: Rectangle) -> Rectangle:
+    """Cut this stub from its segment's rectangle."""
+    stub, count = _place_of(grid, position)
+    length = r.length / count
+    x, y = r.x + stub * length * r.dx, r.y + stub * length * r.dy
+    return Rectangle(x, y, r.dx, r.dy, length, r.width)

@@ -22,12 +22,16 @@ from gpu_acontrario.segments.multiscale.grid import (
     offsets,
     positions_in,
     segment_at,
+    stub_at,
 )
 from gpu_acontrario.segments.multiscale.pieces import Pieces, lengths, select, take
-from gpu_acontrario.segments.rectangle import row_range
+from gpu_acontrario.segments.rectangle import Rectangle, row_range
 
 _STEPS_PER_WIDTH = 2
 _FEWEST_STEPS = 4  # of a stretch that is worth scoring
+# Halving turns fine stripes into coarse ones of another direction. So a segment goes if finer ones
+# that cross it fill this share of its rectangle.
+_MOIRE = 0.25
 
 
 class _Shade(NamedTuple):
@@ -62,27 +66,45 @@ def _rank(pieces: Pieces, i: int) -> tuple[int, float, float, float, int]:
 
 @kernel(grain=256)
 def _shade(i: int, pieces: Pieces, grid: Grid, shade: _Shade) -> None:
-    """Meet the segments that are no wider than segment i, and shade the worse of each pair."""
-    wide = rectangle_of(pieces, i)
+    """Meet the segments that are no wider than segment i."""
+    wide, crossed = rectangle_of(pieces, i), 0.0
     cells = cells_near(wide, (CELL + wide.width) / 2 + 1)
     top, bottom = row_range(cells, grid.rows)
     for row in range(top, bottom):
         start, stop = positions_in(grid, cells, row)
         for position in range(start, stop):
             j = segment_at(grid, position)
-            if j == i or pieces.width[j] > wide.width or not goes_with(wide, pieces.endpoints[j]):
+            if j == i or pieces.width[j] > wide.width:
                 continue
-            r = rectangle_of(pieces, j)
-            low, high = shared_stretch(wide, r)
-            if high - low <= smaller(r.width, r.length / 2):  # at most, their ends meet
-                continue
-            if not holds(grid, position, (low + high) / 2 / r.length):
-                continue
-            if _rank(pieces, i) < _rank(pieces, j):
-                _darken(shade, j, low, high, r.length)
-            else:
-                s = seen_from(wide, r)
-                _darken(shade, i, s.x + low * s.dx, s.x + high * s.dx, wide.length)
+            if goes_with(wide, pieces.endpoints[j]):
+                _shade_the_worse(pieces, i, j, grid, position, shade)
+            elif pieces.level[j] < pieces.level[i]:
+                crossed += _area_within(wide, stub_at(grid, position, rectangle_of(pieces, j)))
+    if crossed > _MOIRE * wide.length * wide.width:
+        _darken(shade, i, 0.0, wide.length, wide.length)
+
+
+@helper
+def _area_within(frame: Rectangle, stub: Rectangle) -> float:
+    """All of a stub's area if its middle is in `frame`, and else none."""
+    s = seen_from(frame, stub)
+    x, y = s.x + s.length / 2 * s.dx, s.y + s.length / 2 * s.dy
+    return s.length * s.width if 0 < x < frame.length and abs(y) < frame.width / 2 else 0.0
+
+
+@helper
+def _shade_the_worse(
+    pieces: Pieces, i: int, j: int, grid: Grid, position: int, shade: _Shade
+) -> None:
+    wide, r = rectangle_of(pieces, i), rectangle_of(pieces, j)
+    low, high = shared_stretch(wide, r)
+    along = high - low > smaller(r.width, r.length / 2)  # and not only end to end
+    if along and holds(grid, position, (low + high) / 2 / r.length):
+        if _rank(pieces, i) < _rank(pieces, j):
+            _darken(shade, j, low, high, r.length)
+        else:
+            s = seen_from(wide, r)
+            _darken(shade, i, s.x + low * s.dx, s.x + high * s.dx, wide.length)
 
 
 @helper
