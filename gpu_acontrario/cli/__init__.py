@@ -18,6 +18,9 @@ from gpu_acontrario.cli.commands.declutter import declutter
 from gpu_acontrario.cli.commands.demo import demo
 from gpu_acontrario.cli.commands.generate import generate
 from gpu_acontrario.cli.commands.info import info
+from gpu_acontrario.cli.commands.modes import modes
+from gpu_acontrario.cli.commands.point_alignments import point_alignments
+from gpu_acontrario.cli.commands.quantize import quantize
 from gpu_acontrario.cli.commands.segments import segments
 from gpu_acontrario.cli.commands.squares import squares
 from gpu_acontrario.cli.commands.vanishing import vanishing_points
@@ -28,8 +31,9 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_DETECTORS = segments, alignments, boundaries, edges, continuations, squares, vanishing_points
-for command in (demo, generate, *_DETECTORS, declutter, encode, decode, clusters, info):
+_DETECTORS = segments, alignments, boundaries, edges, continuations, squares
+_GROUPINGS = vanishing_points, clusters, point_alignments, modes, quantize
+for command in (demo, generate, *_DETECTORS, declutter, encode, decode, *_GROUPINGS, info):
     app.command()(with_groups(command))
 
 
