@@ -170,12 +170,12 @@ def test_a_soft_edge_survives_on_both_sides_of_a_sharp_part():
     assert 470 < middle.length.sum() < 500
 
 
-@pytest.mark.parametrize("period", [4.7, 7, 9.4])
-def test_fine_stripes_give_no_moire(period):
+@pytest.mark.parametrize(("period", "slope"), [(4.7, 0.05), (7, 0.3), (9.4, 0.3)])
+def test_fine_stripes_give_no_moire(period, slope):
     y, x = np.indices((600, 1100))
-    found = detect(to_bytes(128 + 120 * np.sin(2 * math.pi * (x + 0.3 * y) / period)))
+    found = detect(to_bytes(128 + 120 * np.sin(2 * math.pi * (x + slope * y) / period)))
     assert len(found) > 200
-    assert abs(np.cos(found.angle - math.atan(0.3))).max() < 0.1
+    assert not found.level.any()
 
 
 def test_no_edge_is_reported_twice():

@@ -76,9 +76,9 @@ def _shade(i: int, pieces: Pieces, grid: Grid, shade: _Shade) -> None:
             j = segment_at(grid, position)
             if j == i or pieces.width[j] > wide.width:
                 continue
-            if goes_with(wide, pieces.endpoints[j]):
-                _shade_the_worse(pieces, i, j, grid, position, shade)
-            elif pieces.level[j] < pieces.level[i]:
+            along = goes_with(wide, pieces.endpoints[j])
+            along = along and _shade_the_worse(pieces, i, j, grid, position, shade)
+            if not along and pieces.level[j] < pieces.level[i]:
                 crossed += _area_within(wide, stub_at(grid, position, rectangle_of(pieces, j)))
     if crossed > _MOIRE * wide.length * wide.width:
         _darken(shade, i, 0.0, wide.length, wide.length)
@@ -95,7 +95,8 @@ def _area_within(frame: Rectangle, stub: Rectangle) -> float:
 @helper
 def _shade_the_worse(
     pieces: Pieces, i: int, j: int, grid: Grid, position: int, shade: _Shade
-) -> None:
+) -> bool:
+    """Tell whether two segments run along each other, and if so shade one."""
     wide, r = rectangle_of(pieces, i), rectangle_of(pieces, j)
     low, high = shared_stretch(wide, r)
     along = high - low > smaller(r.width, r.length / 2)  # and not only end to end
@@ -105,6 +106,7 @@ def _shade_the_worse(
         else:
             s = seen_from(wide, r)
             _darken(shade, i, s.x + low * s.dx, s.x + high * s.dx, wide.length)
+    return along
 
 
 @helper
