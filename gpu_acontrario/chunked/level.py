@@ -74,6 +74,9 @@ class BlockLevel:
         known = SAMPLES - np.isnan(steps).sum(axis=1)
         return n, k, (np.nansum(steps, axis=1) / np.maximum(known, 1)).astype(np.float32)
 
+    def count_owned(self, endpoints: Array, width: Array) -> tuple[Array, Array]:
+        return self.describe(endpoints, width)[:2]
+
     def contrasts(self, endpoints: Array, width: Array) -> Array:
         return self.describe(endpoints, width)[2]
 

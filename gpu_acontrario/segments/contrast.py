@@ -15,7 +15,7 @@ def _clamped(x: float, y: float, shape: tuple[int, int]) -> tuple[float, float]:
 
 
 @helper
-def _level_at(levels: Array, x: float, y: float) -> float:
+def level_at(levels: Array, x: float, y: float) -> float:
     """Interpolate between pixels. Values far out of range would cast a shadow, so they are cut."""
     height, width = levels.shape
     x, y = _clamped(x, y, levels.shape)
@@ -60,8 +60,8 @@ def measure_contrasts(
         total, known = 0.0, 0
         for sample in range(samples):
             along = (piece + (sample + 0.5) / samples) * r.length / pieces
-            step = _level_at(levels, *_beside(endpoints[i], r, along, 1.0))
-            step -= _level_at(levels, *_beside(endpoints[i], r, along, -1.0))
+            step = level_at(levels, *_beside(endpoints[i], r, along, 1.0))
+            step -= level_at(levels, *_beside(endpoints[i], r, along, -1.0))
             if not math.isnan(step):
                 total, known = total + step, known + 1
         contrast[first[i] + piece] = total / max(known, 1)
@@ -91,4 +91,4 @@ def read_steps(
             x, y = _beside(endpoints[i], r, (sample + 0.5) / samples * r.length, sign)
             x, y = _clamped(x, y, shape)
             if box.left <= x < box.right and box.top <= y < box.bottom:
-                steps[i, sample] += sign * _level_at(levels, x - held.left, y - held.top)
+                steps[i, sample] += sign * level_at(levels, x - held.left, y - held.top)
