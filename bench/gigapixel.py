@@ -4,10 +4,12 @@ Usage: gigapixel.py [MEGAPIXELS]. The same mosaic is then detected in memory, on
 Needs Linux.
 """
 
+import contextlib
 import math
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import dask.array as da
@@ -36,8 +38,24 @@ def write_mosaic(path: Path, side: int) -> zarr.Array:
     return store
 
 
+@contextlib.contextmanager
+def two_workers(folder: str) -> Iterator[Client]:
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        memory_limit="3 GB",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=folder,
+        env={"ACONTRARIO_THREADS": "1"},
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
 def peak_memory() -> float:
-    """Of this process, in GB."""
+    """Of this process, in GB, on Linux. `getrusage` would count its parent's peak too."""
     return resident("VmHWM") / 1e9
 
 
@@ -50,17 +68,7 @@ def main(megapixels: float) -> None:
     ac.set_threads(2)
     with tempfile.TemporaryDirectory() as folder:
         store = write_mosaic(Path(folder, "mosaic.zarr"), math.isqrt(int(megapixels * 1e6)))
-        cluster = LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="3 GB",
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=folder,
-            env={"ACONTRARIO_THREADS": "1"},
-        )
-        with cluster, Client(cluster) as client:
+        with two_workers(folder) as client:
             image = da.from_zarr(store)
             timed(image[:3000, :3000].rechunk(1000))  # loads the code
             runs = {"two workers, reading the store": timed(image)}

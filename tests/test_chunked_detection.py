@@ -83,7 +83,7 @@ def test_options(options):
 
 
 def test_every_level_of_a_pyramid_with_odd_sides_and_no_data():
-    soft = edge((903, 909), (450, 450), 70, blur=20, noise=2)
+    soft = edge((903, 909), (450, 450), 70, blur=45, noise=2)
     image = soft + np.pad(holed() * 60, ((0, 392), (0, 400)))
     image[-2, ::5] = image[::7, -2] = np.nan
     assert check(image, 260, multiscale=True).level.max() >= 2
