@@ -1,20 +1,23 @@
 """Detection on a mosaic of photographs in a Zarr store, by two workers capped at 3 GB each.
 
 Usage: gigapixel.py [MEGAPIXELS]. The same mosaic is then detected in memory, on two threads.
+Needs Linux.
 """
 
+import contextlib
 import math
-import resource
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import zarr
 from common import photographs, show
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
+from memory import resident
 
 import gpu_acontrario as ac
 from gpu_acontrario.core.result import columns
@@ -35,9 +38,25 @@ def write_mosaic(path: Path, side: int) -> zarr.Array:
     return store
 
 
+@contextlib.contextmanager
+def two_workers(folder: str) -> Iterator[Client]:
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        memory_limit="3 GB",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=folder,
+        env={"ACONTRARIO_THREADS": "1"},
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
 def peak_memory() -> float:
-    """Of this process, in GB. Linux counts in KiB."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    """Of this process, in GB, on Linux. `getrusage` would count its parent's peak too."""
+    return resident("VmHWM") / 1e9
 
 
 def timed(image: np.ndarray | da.Array) -> tuple[ac.Segments, float]:
@@ -49,35 +68,27 @@ def main(megapixels: float) -> None:
     ac.set_threads(2)
     with tempfile.TemporaryDirectory() as folder:
         store = write_mosaic(Path(folder, "mosaic.zarr"), math.isqrt(int(megapixels * 1e6)))
-        cluster = LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="3 GB",
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=folder,
-            env={"ACONTRARIO_THREADS": "1"},
-        )
-        with cluster, Client(cluster) as client:
+        with two_workers(folder) as client:
             image = da.from_zarr(store)
             timed(image[:3000, :3000].rechunk(1000))  # loads the code
-            chunked, on_cluster = timed(image)
-            workers = max(client.run(peak_memory).values())
+            runs = {"two workers, reading the store": timed(image)}
+            peaks = [max(client.run(peak_memory).values())]
+            image = image.persist()
+            wait(image)
+            runs["two workers that hold the image"] = timed(image)
+            peaks += [max(client.run(peak_memory).values())]
         pixels = store[:]
     timed(pixels[:1000, :1000].copy())
-    whole, in_memory = timed(pixels)
+    whole, in_memory = runs["in memory, without reading"] = timed(pixels)
+    peaks += [peak_memory()]
 
-    same = all(map(np.array_equal, columns(chunked).values(), columns(whole).values()))
-    cases = [
-        ("two workers", chunked, on_cluster, workers),
-        ("in memory", whole, in_memory, peak_memory()),
-    ]
-    show(
-        f"{pixels.size / 1e6:.0f} megapixels; the results are {'' if same else 'NOT '}the same",
-        ["", "segments", "seconds", "times in memory", "peak GB of a process"],
-        [[n, str(len(s)), f"{t:.1f}", f"{t / in_memory:.2f}", f"{gb:.2f}"] for n, s, t, gb in cases],
-    )
+    rows = []
+    for (name, (found, seconds)), peak in zip(runs.items(), peaks, strict=True):
+        same = all(map(np.array_equal, columns(found).values(), columns(whole).values()))
+        figures = f"{seconds:.1f}", f"{seconds / in_memory:.2f}", f"{peak:.2f}"
+        rows.append([name, str(len(found)), "yes" if same else "NO", *figures])
+    header = ["", "segments", "the same", "seconds", "ratio", "peak GB of a process"]
+    show(f"A mosaic of {pixels.size / 1e6:.0f} megapixels", header, rows)
 
 
 if __name__ == "__main__":
