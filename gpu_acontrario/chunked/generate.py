@@ -1,7 +1,7 @@
 """`generate`, a band of rows at a time.
 
 A band is sampled and transformed twice: once for what the others need of it, and once to be kept.
-That is cheaper than halos as wide as the drifts, is exact, and leaves nothing large on the workers.
+The tones need such a first pass anyway. It spares halos, and leaves nothing large on the workers.
 """
 
 import dataclasses
