@@ -216,13 +216,13 @@ class OrientationLaw(Law):
         self, backend: Backend, territories: Territories, key: np.uint64, urns: Array | None = None
     ) -> Array:
         """Under P and Q, some rows of an image go on drawing from the `urns` of all of it."""
+        angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
+        backend.launch(sampling.draw_noise, len(angle), key, angle)
         law, count = self._constraints(), len(self.chance)
         if self.independent:
             urns = backend.xp.empty((0, 2), np.int64)
         elif urns is None:
             urns = sampling.fill_urns(backend, law, sizes(backend, territories, 0, count), key)
-        angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
-        backend.launch(sampling.draw_noise, len(angle), key, angle)
         backend.launch(sampling.draw_detections, count, law, territories, key, urns, angle)
         return angle
 
