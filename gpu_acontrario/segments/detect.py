@@ -16,13 +16,16 @@ from gpu_acontrario.core import options
 from gpu_acontrario.core.field import (
     TOLERANCE,
     OrientationField,
+    check_field_options,
+    check_field_size,
     check_tolerance,
-    field_options,
 )
-from gpu_acontrario.core.image import MAX_PIXELS, as_image
+from gpu_acontrario.core.image import MAX_PIXELS, as_image, view_of
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
+from gpu_acontrario.core.seam import chunked, is_chunked
 from gpu_acontrario.segments.level import FieldLevel, ImageLevel, Level, Search
+from gpu_acontrario.segments.memory import LEAST_MEMORY, bytes_needed, fits, fitting
 from gpu_acontrario.segments.multiscale.pyramid import detect_on_pyramid
 from gpu_acontrario.segments.proposal import GrowthOptions
 from gpu_acontrario.segments.result import Segments
@@ -46,6 +49,7 @@ def detect_segments(
     density: float = 0.7,
     bins: int = 1024,
     tile: int | None = TILE,
+    memory: float | None = None,
     device: Device | None = None,
 ) -> Segments:
     """Find the straight edges that cannot be accidents.
@@ -54,7 +58,8 @@ def detect_segments(
     ----------
     image : array of shape (h, w) or (h, w, channels), or OrientationField
         Grey or RGB, of any real type. NaN, infinity and masked values are no-data. A field
-        brings its own `mask`, `value_range`, `scale`, `sigma_scale` and `quantization`.
+        brings its own `mask`, `value_range`, `scale`, `sigma_scale` and `quantization`. A Dask
+        array, of up to 2**20 rows and columns, is taken in blocks on Dask's current scheduler.
     epsilon : float
         Bound on the mean number of segments when the level-line angles are independent and
         uniform. In white noise they nearly are, unless `scale` is above 1 or `sigma_scale` is
@@ -85,6 +90,10 @@ def detect_segments(
     tile : int or None
         Side of the tiles that are grown in parallel, in working pixels, at least 8. None visits
         the pixels in the published order, on one thread.
+    memory : float, optional
+        About how many bytes the work on pixels may take at a time, at least 2**20. An image that
+        needs more goes through in blocks, and may then have over 2**30 pixels. By default that
+        happens when a GPU lacks the room, and the blocks of a Dask array follow its chunks.
     device : {"auto", "cpu", "cuda"}, optional
         Where to compute. The default is ``ACONTRARIO_DEVICE``, or else "auto", which uses a GPU
         if one works. The result does not depend on it.
@@ -92,7 +101,7 @@ def detect_segments(
     Returns
     -------
     Segments
-        Possibly empty; its arrays live where `image` does.
+        Possibly empty; its arrays live where `image` does, and on the host for a Dask array.
 
     Notes
     -----
@@ -125,7 +134,10 @@ def detect_segments(
         density=density,
         bins=bins,
         tile=tile,
+        memory=memory,
     )
+    if detection.in_blocks:  # each task chooses its own device
+        return detection.in_blocks(device)
     return compute(detection.run, device, like=detection.like)
 
 
@@ -134,6 +146,7 @@ class Detection(NamedTuple):
 
     run: Callable[[Backend], Segments]
     like: Array  # results live where this does
+    in_blocks: Callable[[Device | None], Segments] | None = None  # if it cannot be taken whole
 
 
 def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detection:
@@ -162,16 +175,45 @@ def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detecti
                 raise ValueError(f"{name} applies to images: pass it to orientation_field.")
         if o.multiscale:
             raise ValueError("multiscale needs an image: a field has only one scale.")
+        if o.memory is not None:
+            raise ValueError("memory applies to images: a field is in memory already.")
         field = image
         return Detection(
             lambda backend: detect(backend, FieldLevel(backend, move(field, backend), growth)),
             field.codes,
         )
+    return _plan_on_image(image, o, growth, detect)
+
+
+def _plan_on_image(
+    image: Any,
+    o: SimpleNamespace,
+    growth: GrowthOptions,
+    detect: Callable[[Backend, Level], Segments],
+) -> Detection:
+    """Take the image whole where it fits, and else in blocks."""
+    settings = check_field_options(o.scale, o.sigma_scale, o.quantization, o.tolerance)
+    memory = None if o.memory is None else options.number("memory", o.memory, LEAST_MEMORY)
+
+    def plan_blocks(room: float | None) -> Detection:
+        given = image, o.mask, o.value_range, settings, growth, detect, room
+        return chunked("detect").plan_blocks(*given)
+
+    if is_chunked(image, o.mask):
+        return plan_blocks(memory)
+    if memory and not fits(view_of(image, "image"), settings.scale, memory):
+        return plan_blocks(memory)
     checked = as_image(image, o.mask, o.value_range)
-    settings = field_options(checked, o.scale, o.sigma_scale, o.quantization, o.tolerance)
+    check_field_size(checked, settings.scale)
 
     def run(backend: Backend) -> Segments:
-        return detect(backend, ImageLevel(backend, checked.grey(backend), settings, growth))
+        def whole() -> Segments:
+            return detect(backend, ImageLevel(backend, checked.grey(backend), settings, growth))
+
+        if growth.tile is None:
+            return whole()
+        needed = bytes_needed(checked.pixels, settings.scale)
+        return fitting(backend, needed, whole, lambda room: plan_blocks(room).run(backend))
 
     return Detection(run, checked.pixels)
 
@@ -187,8 +229,7 @@ def detect_on_level(
     return Segments(
         found.log10_tail + tests,
         *found[1:],
-        *level.count_owned(found.endpoints, found.width),
-        contrast=level.contrasts(found.endpoints, found.width),
+        *level.describe(found.endpoints, found.width),
         level=backend.xp.zeros(len(found.width), np.int32),
         image_shape=level.shape,
         scale=level.scale,
