@@ -220,8 +220,8 @@ def test_numpy_images_import_no_dask():
 
 
 def _scene():
-    """Small, for the stand-in. It has a long edge, and curves that cross blocks."""
-    return np.minimum(edge((150, 330), (100, 60), 12), camera()[60:210, 100:430] + 40)
+    """Small, for the stand-in. It has an edge that no block holds, and curves that cross blocks."""
+    return np.vstack([edge((70, 330), (100, 25), 5, noise=2), camera()[100:180, 100:430]])
 
 
 def test_blocks_of_an_image_on_the_gpu(cuda):
