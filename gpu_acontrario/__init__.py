@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from gpu_acontrario.groups.vanishing.result import VanishingPoints as VanishingPoints
     from gpu_acontrario.io.detections import write_detections as write_detections
     from gpu_acontrario.io.detections import write_segments as write_segments
+    from gpu_acontrario.io.georeference import Georeference as Georeference
+    from gpu_acontrario.io.georeference import read_georeference as read_georeference
+    from gpu_acontrario.io.lazy import open_image as open_image
     from gpu_acontrario.io.points import read_points as read_points
     from gpu_acontrario.io.read import read_image as read_image
     from gpu_acontrario.io.vanishing import write_vanishing_points as write_vanishing_points
@@ -79,6 +82,7 @@ _MODULES = {
     "Clusters": "points.result",
     "Continuations": "curves.result",
     "Edges": "curves.result",
+    "Georeference": "io.georeference",
     "LevelLines": "curves.result",
     "ModeLaw": "groups.histograms.laws",
     "Modes": "groups.histograms.result",
@@ -112,6 +116,7 @@ _MODULES = {
     "level_lines": "curves.lines",
     "log10_binomial_tail": "probability.tails",
     "mode_law": "groups.histograms.laws",
+    "open_image": "io.lazy",
     "orientation_field": "core.field",
     "orientation_law": "generative.laws",
     "plot_clusters": "plot.axes",
@@ -122,6 +127,7 @@ _MODULES = {
     "plot_vanishing_points": "plot.vanishing",
     "point_law": "points.laws",
     "quantize": "groups.histograms.quantize",
+    "read_georeference": "io.georeference",
     "read_image": "io.read",
     "read_points": "io.points",
     "reconstruct": "generative.reconstruction",

@@ -35,6 +35,11 @@ def draw_key(rng: Seed) -> np.uint64:
     return generator(rng).integers(2**64, dtype=np.uint64)
 
 
+def skipped(key: np.uint64, count: int) -> np.uint64:
+    """Give the key whose position 0 is position `count` of this one."""
+    return np.uint64((int(key) + count * int(_GOLDEN)) % 2**64)
+
+
 @helper
 def random_bits(key: int, position: int) -> int:
     """Output number `position` of SplitMix64 (Steele, Lea and Flood, 2014) seeded with `key`."""

@@ -51,6 +51,6 @@ def quantize(
             shown = new if holds_nan or np.isfinite(tones).all() else np.nan_to_num(new)
             return picture(shown, depth, summary).encode(suffix)
 
-        return Outcome(encode, summary)
+        return picture(new, depth, summary)._replace(encode=encode)
 
     run(plan, running, reading.read, compute)
