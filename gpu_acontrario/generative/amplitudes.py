@@ -34,7 +34,8 @@ def draw(
         return amplitude
     by_owner = backend.xp.ones(len(territories.detection) + 1, np.float32)
     if kind == "segments":
-        by_owner[1:] = IN_SEGMENTS
+        # For each pixel of a segment's own level, or a wide one would outshine all the others.
+        by_owner[1 : 1 + count] = IN_SEGMENTS / (1 << segments.level)
     elif kind == "contrast":
         given = [segments] if held is None else [segments, held.arcs]
         if any(backend.xp.isnan(found.contrast).any() for found in given):
