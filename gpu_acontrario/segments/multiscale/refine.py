@@ -130,7 +130,9 @@ def _decide(
     i: int, guides: Pieces, lines: Array, whole: Pieces, goal: float, families: _Families
 ) -> None:
     cover, to_beat, tail = families.cover[i], families.to_beat[i], whole.log10_tail[i]
-    clearer = cover < _ABREAST and guides.log10_tail[i] < smaller(tail, to_beat)
+    # A guide that needed a finer tolerance is a narrow slice of its edge, and may lie beside it.
+    alike = guides.precision[i] == whole.precision[i]
+    clearer = alike and cover < _ABREAST and guides.log10_tail[i] < smaller(tail, to_beat)
     if cover < _LEAST_COVER or clearer:
         families.fate[i] = _STAYS if lines[i] else _SPLITS
     else:
