@@ -162,6 +162,25 @@ def test_a_shallow_corner_is_not_straightened():
     assert found.length.sum() > 1150
 
 
+@pytest.mark.parametrize("radius", [100, 180, 280])
+def test_the_sides_of_a_disc_do_not_overshoot(radius):
+    y, x = np.indices((600, 600))
+    disc = to_bytes(128 + 100 * np.clip(2 * (np.hypot(x - 300.3, y - 299.6) - radius), -1, 1))
+    one, many = (
+        abs(abs(found.endpoints.view(complex) - (300.3 + 299.6j)) - radius).max()
+        for found in (ac.detect_segments(disc), detect(disc))
+    )
+    assert many < one + 0.7
+
+
+@pytest.mark.parametrize("thickness", [1, 2, 3])
+def test_thin_dashes_keep_both_their_sides(thickness):
+    image = np.full((300, 900), 255, np.uint8)
+    for row in range(8):
+        image[20 + 33 * row :][:thickness, np.arange(900) % (50 + row) < 30] = 0
+    assert ac.compare_segments(detect(image), ac.detect_segments(image)).recall > 0.99
+
+
 def test_a_soft_edge_survives_on_both_sides_of_a_sharp_part():
     found = detect(mixed_scene())
     middle = found[(abs(found.endpoints[:, 1::2] - 45) < 2).all(axis=1)]
@@ -308,6 +327,13 @@ def test_an_edge_that_only_coarse_levels_see_is_generated_and_rebuilt():
         ac.decode(ac.encode(image, multiscale=True, quality=9)),
     ):
         assert step(picture) == pytest.approx(20, abs=7)
+
+
+def test_a_wide_edge_does_not_outshine_a_sharp_one():
+    image = np.vstack([soft_edge((200, 600), 0, 20, 3), np.full((100, 600), 40, np.uint8)])
+    assert sorted(detect(image).level) == [0, 2]
+    rows = ac.generate(image, multiscale=True, rng=0).mean(axis=1)
+    assert rows[88] - rows[112] < 1.5 * (rows[195] - rows[205])
 
 
 def test_yorks_labels():

@@ -19,6 +19,7 @@ from gpu_acontrario.segments.multiscale.geometry import (
     no_moments,
     rectangle_of,
     scatter,
+    seen_from,
     shared_stretch,
     write_stretch,
 )
@@ -52,6 +53,8 @@ _CRUMB = 2.5  # times the goal: a weaker piece beside a soft edge is noise on it
 _ORPHAN = -1
 _ROW = 2**32 - 1  # the bits of a claim that name a guide
 _SPLITS, _STAYS, _DESCENDS = 0, 1, 2  # what becomes of a guide
+
+type _Stretch = tuple[float, float]  # from where to where along a guide
 
 
 class _Families(NamedTuple):
@@ -91,6 +94,7 @@ def refine(stage: Stage, guides: Pieces, fine: Pieces) -> tuple[Pieces, Pieces]:
 def _gather(i: int, guides: Pieces, fine: Pieces, grid: Grid, families: _Families) -> None:
     guide = rectangle_of(guides, i)
     moments, covered, best, jointly = no_moments(), 0.0, 0.0, 0.0
+    free = 0.0, guide.length
     cells = cells_near(guide, (CELL + guide.width) / 2)
     top, bottom = row_range(cells, grid.rows)
     for row in range(top, bottom):
@@ -108,19 +112,30 @@ def _gather(i: int, guides: Pieces, fine: Pieces, grid: Grid, families: _Familie
                     tail = fine.log10_tail[j]
                     moments, best = add(moments, guide, r, -tail), smaller(best, tail)
                     jointly += tail + math.sqrt(-tail)  # each was cut where the noise favoured it
+                else:
+                    free = _left_by(seen_from(guide, r), free)
     if moments.mass > 0 and scatter(moments) < _STRAIGHT * _STRAIGHT:
         jointly = larger(jointly, -_LENIENCY * moments.mass)
     families.cover[i], families.to_beat[i] = covered / guide.length, smaller(best, jointly)
-    r = _through(moments, guide, families.cover[i]) if moments.mass > 0 else guide
+    r = _through(moments, guide, free, families.cover[i]) if moments.mass > 0 else guide
     write_stretch(r, 0.0, r.length, families.endpoints[i])
     families.width[i] = r.width
 
 
 @helper
-def _through(pieces: Moments, guide: Rectangle, cover: float) -> Rectangle:
-    """The rectangle that has the line and width of the pieces, and at least the guide's extent."""
-    width = pieces.width / pieces.mass
-    axis = Rectangle(guide.x, guide.y, guide.dx, guide.dy, guide.length, width)
+def _left_by(neighbour: Rectangle, free: _Stretch) -> _Stretch:
+    """Give up the end of a guide that another edge holds, as the next side of a curve does."""
+    if neighbour.x < 0:
+        return larger(free[0], neighbour.x + neighbour.length * neighbour.dx), free[1]
+    return free[0], smaller(free[1], neighbour.x)
+
+
+@helper
+def _through(pieces: Moments, guide: Rectangle, free: _Stretch, cover: float) -> Rectangle:
+    """The rectangle that has the line and width of the pieces, and takes in what is free."""
+    (low, high), width = free, pieces.width / pieces.mass
+    x, y = guide.x + low * guide.dx, guide.y + low * guide.dy
+    axis = Rectangle(x, y, guide.dx, guide.dy, high - low, width)
     mass = _GUIDE_WEIGHT * larger(1 - cover, 0.0) * pieces.mass
     return fitted(add(pieces, guide, axis, mass), guide)
 
