@@ -210,6 +210,18 @@ def test_memory_is_bounded():
     assert peaks[1] < 16 * LEAST < peaks[0] / 3  # the segments and the crossing regions are extra
 
 
+def test_an_array_that_goes_with_a_dask_array_is_not_copied():
+    image = np.broadcast_to(0.5, (2048, 2048))  # as a memory map, it takes no memory
+    mask = da.ones(image.shape, dtype=bool, chunks=256)
+    with dask.config.set(scheduler="sync"):
+        ac.detect_segments(image[:300, :300], mask=mask[:300, :300], device="cpu")  # loads the code
+        tracemalloc.start()
+        ac.detect_segments(image, mask=mask, device="cpu")
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < image.nbytes / 2
+
+
 def test_numpy_images_import_no_dask():
     code = """
         import sys
@@ -335,6 +347,14 @@ def _unreadable(shape, dtype=np.uint8):
 def test_bad_input_is_refused_before_any_reading(image, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         ac.detect_segments(image, **options)
+
+
+def test_chunks_of_another_type_than_was_declared():
+    chunked = da.from_array(camera() // 3, 200)
+    as_floats = chunked.map_blocks(lambda chunk: chunk, dtype=float)
+    assert_same(ac.detect_segments(as_floats), ac.detect_segments(camera() // 3))
+    with pytest.raises(TypeError, match="declared as uint8, but its chunks hold float64"):
+        ac.detect_segments(chunked.map_blocks(lambda chunk: chunk / 255, dtype=np.uint8))
 
 
 def test_other_functions_load_a_dask_array_with_its_mask():

@@ -132,6 +132,31 @@ def test_a_wide_soft_edge_across_all_bands():
     )
 
 
+def test_multiscale_images_do_not_depend_on_the_chunks():
+    image = np.hstack([PHOTO, edge(PHOTO.shape, (150, 160), 70, blur=20, noise=2)])
+    assert ac.detect_segments(image, multiscale=True).level.any()
+    for function in seeded, ac.declutter:
+        got = function(chunked(image, (150, 200)), multiscale=True)
+        assert_close(got, function(image, multiscale=True))
+
+
+@pytest.mark.parametrize("image", [COLOR, np.dstack([0 * COLOR, PHOTO])], ids=["colour", "ink"])
+def test_encode_gives_the_bytes_in_memory(image):
+    expected = ac.encode(image, quality=3)
+    assert ac.encode(chunked(image), quality=3) == expected
+    assert ac.encode(image, quality=3, memory=2**20) == expected
+
+
+def test_encode_keeps_to_its_memory():
+    image = np.pad(PHOTO / np.float32(255), ((0, 3000), (0, 1000)))
+    ac.encode(image[:400, :400], memory=2**21, device="cpu")  # loads the code
+    tracemalloc.start()
+    ac.encode(image, memory=2**21, quality=1, device="cpu")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < image.nbytes * 0.8  # LZMA has tables of its own
+
+
 def test_on_each_device(device, monkeypatch):
     monkeypatch.setattr(canvas, "BAND_PIXELS", 1)
     image = edge((40, 24), (12, 20), 70)

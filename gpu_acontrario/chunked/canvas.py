@@ -14,10 +14,14 @@ BAND_PIXELS = 2**24
 _FEWEST_ROWS = 16
 
 
+def task_pixels(memory: float | None) -> int:
+    """How many pixels one task should take."""
+    return min(BAND_PIXELS, int(memory / BYTES_A_PIXEL)) if memory else BAND_PIXELS
+
+
 def bands_of(shape: tuple[int, int], rows: int, memory: float | None) -> Grid:
     """Cut an image into bands of at most about `rows`, and of tasks that fit in `memory` bytes."""
-    pixels = min(BAND_PIXELS, int(memory / BYTES_A_PIXEL)) if memory else BAND_PIXELS
-    rows = max(min(rows, pixels // shape[1]), _FEWEST_ROWS)
+    rows = max(min(rows, task_pixels(memory) // shape[1]), _FEWEST_ROWS)
     # Powers of two suit the tiles of files.
     return Grid(shape, (1 << rows.bit_length() - 1, shape[1]))
 

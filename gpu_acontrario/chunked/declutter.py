@@ -1,8 +1,6 @@
 """`declutter` in parts: the sketch is measured by blocks, and drawn by bands of rows."""
 
-import dataclasses
 import functools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,18 +14,15 @@ from gpu_acontrario.chunked.canvas import assemble, bands_of, near
 from gpu_acontrario.chunked.grid import Grid
 from gpu_acontrario.chunked.poisson import Equation, Inflow, Share, Window, windows
 from gpu_acontrario.chunked.runner import on_device
-from gpu_acontrario.chunked.source import Patch, Source, as_source
+from gpu_acontrario.chunked.sketch import pieces_of, sketch_in_blocks
+from gpu_acontrario.chunked.source import as_source
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.generative import strokes
 from gpu_acontrario.generative.declutter import screening, with_tones
 from gpu_acontrario.generative.sketch import (
-    PIECE,
     Sketch,
-    cell_means,
-    filled,
     first_pieces,
-    piece_contrasts,
 )
 from gpu_acontrario.segments.result import Segments
 
@@ -44,10 +39,7 @@ def declutter(
     progress_log.info("measuring contrasts")
     source = as_source(image, detector.get("mask"), detector.get("value_range"))
     grid, found = bands_of(source.shape, source.block[0], memory), move(found, cpu())
-    if memory:
-        side = math.isqrt(math.prod(grid.block))
-        source = dataclasses.replace(source, block=(side, side))
-    sketch = _sketch(source.surveyed(viewing=True), found.endpoints, found.width, cell, device)
+    sketch = sketch_in_blocks(source, found.endpoints, found.width, cell, device, memory)
     progress_log.info("reconstructing")
     runner, bands = source.runner, list(_bands(sketch, grid))
     shares = runner.gather([runner.defer(on_device(_survey, device), band=b) for b in bands])
@@ -58,58 +50,6 @@ def declutter(
         for band, *inflows in zip(bands, *by_channel, strict=True)
     ]
     return assemble(runner, "declutter", grid, jobs, len(by_channel))
-
-
-def _pieces(first: np.ndarray, which: np.ndarray) -> np.ndarray:
-    """List the pieces of some segments."""
-    counts = first[which + 1] - first[which]
-    return np.arange(counts.sum()) + np.repeat(first[which + 1] - counts.cumsum(), counts)
-
-
-def _sketch(
-    source: Source, endpoints: np.ndarray, width: np.ndarray, cell: int, device: Device | None
-) -> Sketch:
-    """Give what `sketch_of` does. Each piece is read in the block that holds its middle."""
-    tall, wide = (-(-side // cell) * cell for side in source.block)
-    grid, first = Grid(source.shape, (tall, wide)), first_pieces(cpu(), endpoints)
-    counts = np.diff(first)
-    segment = np.repeat(np.arange(len(width)), counts)
-    along = (np.arange(len(segment)) - first[segment] + 0.5) / counts[segment]
-    x, y = (a[segment] + along * (b - a)[segment] for a, b in (endpoints.T[::2], endpoints.T[1::2]))
-    members, tasks = grid.members(grid.block_at(x, y)), []
-    for box, pieces in zip(grid.boxes, members, strict=True):
-        which = np.unique(segment[pieces])
-        outer = box.grown(int(2 * PIECE + width[which].max(initial=0) / 2), source.shape)
-        task = source.runner.defer(
-            on_device(_measure, device),
-            source.patch(outer),
-            steps=(endpoints[which] - (outer.left, outer.top) * 2, width[which], counts[which]),
-            wanted=np.searchsorted(_pieces(first, which), pieces),
-            inner=box.within(outer),
-            cell=cell,
-        )
-        tasks.append(task)
-    contrasts, means = zip(*source.runner.gather(tasks), strict=True)
-    contrast = np.empty((source.n_channels, len(segment)), np.float32)
-    contrast[:, np.concatenate(members)] = np.concatenate(contrasts, axis=1)
-    tones = np.block(
-        [list(means[i : i + grid.columns]) for i in range(0, len(means), grid.columns)]
-    )
-    tones = np.stack([filled(cpu(), channel) for channel in tones])
-    return Sketch(source.shape, endpoints, width, contrast, cell, tones)
-
-
-def _measure(
-    backend: Backend, patch: Patch, steps: tuple[Array, ...], wanted: Array, inner: Box, cell: int
-) -> tuple[Array, Array]:
-    xp, (endpoints, width, counts) = backend.xp, steps
-    first, contrasts, means = np.append(0, counts.cumsum()), [], []
-    for levels in patch.channels(backend):
-        contrast = xp.empty(first[-1], np.float32)
-        piece_contrasts(backend, levels, *move((endpoints, width, first), backend), contrast)
-        contrasts.append(contrast[backend.asarray(wanted)])
-        means.append(cell_means(backend, xp.ascontiguousarray(levels[inner.slices]), cell))
-    return xp.stack(contrasts), xp.stack(means)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +84,7 @@ def _bands(sketch: Sketch, grid: Grid) -> Iterator[_Band]:
         away = np.maximum(window.top - y.max(axis=1), y.min(axis=1) - window.bottom)
         widest = width[which][away < strokes.reach(width[which])].max(initial=0)
         which = which[away < strokes.reach(widest)]
-        contrast = sketch.contrast[:, _pieces(first, which)]
+        contrast = sketch.contrast[:, pieces_of(first, which)]
         tones = sketch.tones[:, window.top // cell : -(-window.bottom // cell)]
         part = Sketch(sketch.shape, endpoints[which], width[which], contrast, cell, tones)
         yield _Band(slice(box.top - window.top, box.bottom - window.top), window, part)

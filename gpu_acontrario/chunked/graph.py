@@ -37,7 +37,9 @@ class Graph:
         call = functools.partial(_call, bound, [(step.call, len(step.tasks)) for step in steps])
         return _Step(call, [task for step in steps for task in step.tasks])
 
-    def read(self, array: da.Array, box: Box) -> Task:
+    def read(self, array: Any, box: Box) -> Task:
+        if not isinstance(array, da.Array):  # Dask would copy it whole, even from a memory map
+            return self.step(_itself, value=array[box.slices])
         # Slicing the array would optimise its whole graph again for each box.
         if array.name not in self._mosaics:
             joined = array.rechunk(dict.fromkeys(range(2, array.ndim), -1))
@@ -66,11 +68,6 @@ def _call(function: Callable[..., Any], steps: list[tuple[Any, int]], /, *values
 
 def _itself(value: Any) -> Any:
     return value
-
-
-def as_dask(array: Any, chunks: tuple[int, int]) -> da.Array:
-    """Cut an image or a mask that is in memory, to go with one that is not."""
-    return da.from_array(array, (*chunks, -1)[: array.ndim], name=False, asarray=False)
 
 
 def _allowing_large_graphs() -> dask.config.set:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_acontrario.chunked.tables import starts_of
 from gpu_acontrario.core.box import Box
 
 type Bounds = tuple[np.ndarray, np.ndarray]  # the least and the greatest (x, y) of some items
@@ -48,7 +49,7 @@ class Grid(NamedTuple):
         wide = right - left + 1
         counts = wide * (bottom - top + 1)
         item = np.repeat(np.arange(len(counts)), counts)
-        down, along = np.divmod(np.arange(len(item)) - (counts.cumsum() - counts)[item], wide[item])
+        down, along = np.divmod(np.arange(len(item)) - starts_of(counts)[item], wide[item])
         blocks = (top[item] + down) * self.columns + left[item] + along
         return [item[chosen] for chosen in self.members(blocks)]
 

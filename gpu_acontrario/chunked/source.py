@@ -39,13 +39,23 @@ class Patch:
     image: Image  # with a rim, from which lone pixels of no-data are filled
     inner: Box  # where `box` lies in `image`
 
+    @property
+    def _levelled(self) -> Image:
+        """Without levels, each patch would guess its own."""
+        if self.image.levels is None and self.image.pixels.dtype != np.uint8:
+            raise TypeError(
+                f"image is declared as uint8, but its chunks hold {self.image.pixels.dtype}. "
+                "Give the true dtype where the Dask array is made, as in map_blocks."
+            )
+        return self.image
+
     def grey(self, backend: Backend) -> Array:
         """Give the box's part of the whole image's `Image.grey`."""
-        return self._cropped(backend, self.image.grey(backend))
+        return self._cropped(backend, self._levelled.grey(backend))
 
     def channels(self, backend: Backend) -> Iterator[Array]:
         """The same for `Image.channels`. The source must have its levels for viewing."""
-        return (self._cropped(backend, channel) for channel in self.image.channels(backend))
+        return (self._cropped(backend, channel) for channel in self._levelled.channels(backend))
 
     def _cropped(self, backend: Backend, levels: Array) -> Array:
         return read_only(backend.xp.ascontiguousarray(levels[self.inner.slices]))
@@ -95,6 +105,8 @@ class Source:
         if self.levels is not None or self.pixels.dtype == np.uint8:
             return source
         pairs, dtype = _sample(source)
+        if dtype == np.uint8:  # a Dask array's own dtype is only what it was declared as
+            return source
         chosen = levels.choose_levels(pairs, dtype, lambda *span: _outliers(source, *span), viewing)
         return dataclasses.replace(source, levels=chosen)
 
@@ -115,11 +127,10 @@ def as_source(image: Any, mask: Any = None, value_range: Any = None) -> Source:
     if not is_chunked(pixels, mask):
         return Source(pixels, mask, Loop(), (_LARGEST, _LARGEST), given)
 
-    from gpu_acontrario.chunked.graph import Graph, as_dask
+    from gpu_acontrario.chunked.graph import Graph
 
     chunk = (pixels if is_chunked(pixels) else mask).chunksize
     block = _side(chunk[0], shape[0]), _side(chunk[1], shape[1])
-    pixels, mask = (a if a is None or is_chunked(a) else as_dask(a, block) for a in (pixels, mask))
     return Source(pixels, mask, Graph(), block, given)
 
 

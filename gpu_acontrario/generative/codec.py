@@ -10,7 +10,8 @@ from gpu_acontrario.backend.devices import compute, cpu, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
-from gpu_acontrario.core.image import as_image
+from gpu_acontrario.core.image import MAX_PIXELS, as_image
+from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.generative import container
 from gpu_acontrario.generative.container import SEGMENT_COLUMNS, Header, damaged
 from gpu_acontrario.generative.declutter import render_sketch
@@ -22,6 +23,7 @@ from gpu_acontrario.generative.quantisers import (
 )
 from gpu_acontrario.generative.sketch import Sketch, first_pieces, sketch_of
 from gpu_acontrario.segments.detect import plan_detection
+from gpu_acontrario.segments.result import Segments
 
 # The share of the segments' length that is kept, then the fields of a `Header` from `cell` on.
 _QUALITIES = {
@@ -50,7 +52,8 @@ def encode(
     Parameters
     ----------
     image : array of shape (h, w) or (h, w, channels)
-        As for `declutter`. A colour image stays in colour.
+        As for `declutter`. A colour image stays in colour. A Dask array is read in blocks, but
+        like any other may have at most 2**30 pixels.
     quality : int
         From 1, the smallest, to 9, the most faithful. Below 5 the least meaningful segments go.
     device : {"auto", "cpu", "cuda"}, optional
@@ -71,23 +74,41 @@ def encode(
     (True, (128, 128))
     """
     share, *steps = _QUALITIES[options.integer("quality", quality, 1, 9)]
-    picture = as_image(image, detector.get("mask"), detector.get("value_range"))
     detection = plan_detection(image, **detector)
-    header = Header(*picture.shape, 0, 0, picture.pixels.shape[2], *steps)
+    given = image, detector.get("mask"), detector.get("value_range")
+    picture = chunked("source").as_source(*given) if detection.in_blocks else as_image(*given)
+    if math.prod(picture.shape) > MAX_PIXELS:
+        raise ValueError(
+            f"image has shape {picture.shape}, and a sketch holds at most 2**30 pixels. "
+            "Pass a slice of it."
+        )
+    header = Header(*picture.shape, 0, 0, 0, *steps)
 
-    def job(backend: Backend) -> tuple[list[np.ndarray], Sketch]:
-        found = move(detection.run(backend), cpu())
-        found = found[found.length.cumsum() - found.length <= share * found.length.sum()]
-        columns = quantise_segments(header, found.endpoints, found.width)
-        # Measure across the segments as they will be decoded.
-        endpoints, width = map(backend.asarray, restore_segments(header, columns))
+    def whole(backend: Backend) -> tuple[list[np.ndarray], Sketch]:
+        columns, rectangles = _quantised(move(detection.run(backend), cpu()), share, header)
+        endpoints, width = map(backend.asarray, rectangles)
         return columns, move(sketch_of(backend, picture, endpoints, width, header.cell), cpu())
 
-    columns, sketch = compute(job, device, like=None)
-    header = header._replace(n_segments=len(sketch.width), n_pieces=sketch.contrast.shape[1])
+    if detection.in_blocks:
+        columns, rectangles = _quantised(move(detection.in_blocks(device), cpu()), share, header)
+        work = header.cell, device, detector.get("memory")
+        sketch = chunked("sketch").sketch_in_blocks(picture, *rectangles, *work)
+    else:
+        columns, sketch = compute(whole, device, like=None)
+    channels, n_pieces = sketch.contrast.shape
+    header = header._replace(n_segments=len(sketch.width), n_pieces=n_pieces, channels=channels)
     if _too_much_ink(sketch) or not header.is_valid:
         raise ValueError("the segments are too crowded to be encoded. Use the default options.")
     return container.pack(header, [*columns, *quantise_levels(header, sketch)])
+
+
+def _quantised(
+    found: Segments, share: float, header: Header
+) -> tuple[list[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """Give the columns of the segments that are kept, and the rectangles that they decode to."""
+    found = found[found.length.cumsum() - found.length <= share * found.length.sum()]
+    columns = quantise_segments(header, found.endpoints, found.width)
+    return columns, restore_segments(header, columns)
 
 
 def decode(data: bytes, *, max_pixels: int = MAX_DECODED, device: Device | None = None) -> Array:
