@@ -77,17 +77,18 @@ def encode(
     detection = plan_detection(image, **detector)
     given = image, detector.get("mask"), detector.get("value_range")
     picture = chunked("source").as_source(*given) if detection.in_blocks else as_image(*given)
-    if math.prod(picture.shape) > MAX_PIXELS:
+    height, width = picture.shape
+    if height * width > MAX_PIXELS:
         raise ValueError(
             f"image has shape {picture.shape}, and a sketch holds at most 2**30 pixels. "
             "Pass a slice of it."
         )
-    header = Header(*picture.shape, 0, 0, 0, *steps)
+    header = Header(height, width, 0, 0, 0, *steps)  # the counts come from the sketch
 
     def whole(backend: Backend) -> tuple[list[np.ndarray], Sketch]:
         columns, rectangles = _quantised(move(detection.run(backend), cpu()), share, header)
-        endpoints, width = map(backend.asarray, rectangles)
-        return columns, move(sketch_of(backend, picture, endpoints, width, header.cell), cpu())
+        endpoints, widths = map(backend.asarray, rectangles)
+        return columns, move(sketch_of(backend, picture, endpoints, widths, header.cell), cpu())
 
     if detection.in_blocks:
         columns, rectangles = _quantised(move(detection.in_blocks(device), cpu()), share, header)
