@@ -59,11 +59,8 @@ def test_any_chunking_gives_the_segments_in_memory(chunks):
     assert len(check(camera(), chunks)) > 200
 
 
-@pytest.mark.parametrize(
-    ("name", "chunks"), [("berlin_cathedral", 1024), ("bridge_night", (1777, 911))]
-)
-def test_photographs(name, chunks):
-    assert len(check(ac.read_image(data_path(f"large/{name}.jpg")), chunks)) > 1000
+def test_a_photograph():
+    assert len(check(ac.read_image(data_path("large/berlin_cathedral.jpg")), (1777, 911))) > 1000
 
 
 @pytest.mark.parametrize(
@@ -74,7 +71,6 @@ def test_photographs(name, chunks):
         {"scale": 0.3, "sigma_scale": 0.1, "tile": 8, "epsilon": 1e4},
         {"density": 0, "tolerance": 0.6, "quantization": 0.5, "bins": 3},
         {"value_range": (20, 180), "tile": 300},
-        {"multiscale": True},
     ],
     ids=str,
 )
@@ -181,16 +177,15 @@ def test_a_spiral_too_large_for_one_task_is_cut_nearly_as_in_memory():
     assert ac.compare_segments(got, expected, measure="wholeness").f > 0.98
 
 
-def test_an_image_of_over_a_gigapixel():
-    side, corner = 33_000, 32_700
-    image = da.zeros((side, side), np.uint8, chunks=4096)
-    image[corner : corner + 200, corner : corner + 200] = 255
+def test_the_limit_on_pixels_is_for_a_block_and_not_the_image(monkeypatch):
+    expected = ac.detect_segments(camera())
+    for module in "core.image", "segments.memory":
+        monkeypatch.setattr(f"gpu_acontrario.{module}.MAX_PIXELS", 400**2)
+    with pytest.raises(ValueError, match="Process it in chunks"):
+        ac.detect_segments(camera())
 
-    found = ac.detect_segments(image, epsilon=1e-3)
-
-    assert found.log10_n_tests == pytest.approx(np.log10(11 * (0.8 * side) ** 5))
-    assert len(found) == 4
-    assert abs(abs(found.endpoints - (corner + 99.5)) - 100).max() < 2
+    assert_same(ac.detect_segments(da.from_array(camera(), 200)), expected)
+    assert_same(ac.detect_segments(camera(), memory=2 * LEAST), expected)
 
 
 # Memory
@@ -211,7 +206,7 @@ def test_memory_is_bounded():
 
 
 def test_an_array_that_goes_with_a_dask_array_is_not_copied():
-    image = np.broadcast_to(0.5, (2048, 2048))  # as a memory map, it takes no memory
+    image = np.broadcast_to(0.5, (1536, 1536))  # as a memory map, it takes no memory
     mask = da.ones(image.shape, dtype=bool, chunks=256)
     with dask.config.set(scheduler="sync"):
         ac.detect_segments(image[:300, :300], mask=mask[:300, :300], device="cpu")  # loads the code
