@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import numbers
+import operator
 import os
 import warnings
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from gpu_acontrario.backend.cuda import CudaBackend
 from gpu_acontrario.backend.kernels import Array, atomic_add, i32, kernel, lanes
 from gpu_acontrario.backend.protocol import Backend, Device
 
+_RESERVE = 1 << 30
 _threads: int | None = None
 
 
@@ -100,6 +102,18 @@ def home(array: Array) -> Backend:
     return CudaBackend() if gpu().broken else _require_gpu()
 
 
+def device_of(backend: Backend) -> Device:
+    """Give the `device` option that chooses a backend."""
+    return "cuda" if isinstance(backend, CudaBackend) else "cpu"
+
+
+def free_memory(backend: Backend) -> int:
+    """Count the bytes that arrays can still take on a GPU, leaving room for kernels' scratch."""
+    xp = backend.xp
+    free = xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes()
+    return max(free - _RESERVE, free // 4)
+
+
 def adopt(value: Any) -> Array:
     """View any library's array as CuPy's if it is on a GPU, and else as NumPy's."""
     if not on_gpu(value):
@@ -110,12 +124,18 @@ def adopt(value: Any) -> Array:
     return xp.from_dlpack(value) if foreign else xp.asarray(value)
 
 
-def compute[T](job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:
-    """Run `job` on the device asked for, and move its result to where `like` lives."""
+def chosen_device(device: Device | None) -> str:
+    """Check the option, or give this process's default."""
     choice = device or os.environ.get("ACONTRARIO_DEVICE") or "auto"
     if choice not in get_args(Device.__value__):
         name = "device" if device else "ACONTRARIO_DEVICE"
         raise ValueError(f"{name} must be 'auto', 'cpu' or 'cuda', got {choice!r}.")
+    return choice
+
+
+def compute[T](job: Callable[[Backend], T], device: Device | None, *, like: Array) -> T:
+    """Run `job` on the device asked for, and move its result to where `like` lives."""
+    choice = chosen_device(device)
     if choice == "cuda":
         return move(job(_require_gpu()), home(like))
     failure = None
@@ -139,9 +159,14 @@ _warned: list[str] = []
 
 
 def move[T](value: T, backend: Backend) -> T:
-    """Bring an array, or all the arrays of a result, to a backend."""
+    """Bring an array, or all the arrays of a result or a tuple, to a backend."""
     if isinstance(value, np.ndarray) or on_gpu(value):
         return backend.asarray(value)
+    if isinstance(value, tuple):
+        members = [move(member, backend) for member in value]
+        if any(map(operator.is_not, members, value)):
+            make: Any = getattr(value, "_make", tuple)
+            return make(members)
     if dataclasses.is_dataclass(value):
         result: Any = value
         moved = {name: move(member, backend) for name, member in vars(value).items()}

@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpu_acontrario.backend.devices import compute, home
-from gpu_acontrario.backend.kernels import Array, Kernel
+from gpu_acontrario.backend.kernels import Array, Kernel, f32
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import gradient, options
+from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import HEAVIEST, WEIGHT_PER_LEVEL
 from gpu_acontrario.core.image import Image, as_array, as_image, check_size
-from gpu_acontrario.core.scaling import resampler, scaled_shape
+from gpu_acontrario.core.scaling import Resampler, resampler, scaled_shape
 
 TOLERANCE = math.pi / 8
 
@@ -160,31 +161,56 @@ def check_tolerance(tolerance: float) -> float:
 def field_options(
     image: Image, scale: float, sigma_scale: float, quantization: float, tolerance: float
 ) -> FieldOptions:
-    scale = check_scale(scale)
+    settings = check_field_options(scale, sigma_scale, quantization, tolerance)
+    check_field_size(image, settings.scale)
+    return settings
+
+
+def check_field_size(image: Image, scale: float) -> None:
     check_size(f"the image at scale {scale}", *scaled_shape(image.shape, scale))
-    error = options.number("quantization", quantization, 0, 255)
+
+
+def check_field_options(
+    scale: float, sigma_scale: float, quantization: float, tolerance: float
+) -> FieldOptions:
+    scale, error = check_scale(scale), options.number("quantization", quantization, 0, 255)
     sigma_scale = options.number("sigma_scale", sigma_scale, 0.1, 10)
     return FieldOptions(scale, sigma_scale, error / math.sin(check_tolerance(tolerance)))
 
 
 def measure_field(backend: Backend, image: Array, settings: FieldOptions) -> OrientationField:
     """Compute the field of what `Image.grey` gave, and leave it on the device."""
-    filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale)
+    boxes = Box.whole(image.shape), Box.whole(scaled_shape(image.shape, settings.scale))
+    filters = resampler(backend, image.shape, settings.scale, settings.sigma_scale, *boxes)
+    codes, peak = measure_codes(backend, image, filters, settings.threshold)
+    return OrientationField(codes, peak, 1 / WEIGHT_PER_LEVEL, image.shape, settings.scale)
+
+
+def measure_codes(
+    backend: Backend,
+    image: Array,
+    filters: Resampler,
+    threshold: float,
+    wanted: Array | Literal["all", "peak"] = "all",
+) -> tuple[Array, Array]:
+    """Give the codes of the resampled image, undefined on its last row and column, and the peak.
+
+    `wanted` may list boxes, as rows of top, bottom, left, right. Other codes may be anything.
+    """
     layers, taps, columns = filters.column_weights.shape
-    height, width = scaled_shape(image.shape, settings.scale)
+    height, width = len(filters.row_centres), len(filters.column_picks)
     codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
+    if isinstance(wanted, str):
+        kernel = gradient.level_lines if wanted == "all" else gradient.peak_only
+        count, items = -(-height // backend.band_rows), backend.band_rows
+    else:
+        kernel, count, items = gradient.level_lines_in_boxes, len(wanted), wanted
+    least = f32(max(threshold * WEIGHT_PER_LEVEL, 1))
     backend.launch(
-        gradient.level_lines,
-        -(-height // backend.band_rows),
-        backend.band_rows,
-        image,
-        filters,
-        np.float32(max(settings.threshold * WEIGHT_PER_LEVEL, 1)),
-        codes,
-        peak,
+        *(kernel, count, items, gradient.Measuring(image, filters, least, codes, peak)),
         scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
     )
-    return OrientationField(codes, peak, 1 / WEIGHT_PER_LEVEL, image.shape, settings.scale)
+    return codes, peak
 
 
 def orientation_field(

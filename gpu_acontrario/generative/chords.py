@@ -38,3 +38,12 @@ def check_curves(curves: Any, shape: tuple[int, int]) -> None:
             f"curves were found in an image of shape {curves.image_shape}, and this one has shape "
             f"{shape}. Detect both on the same image."
         )
+
+
+def refuse_curves(curves: Any) -> None:
+    """Refuse any curves for an image that is in chunks."""
+    if curves if isinstance(curves, bool | np.bool_) else curves is not None:
+        raise ValueError(
+            "curves cannot be kept in chunks, as level lines wander over the whole image. "
+            "Leave them out, or take the image whole."
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from gpu_acontrario.backend.kernels import Array, Record, atomic_add, helper
 from gpu_acontrario.core.codes import TURN, difference
 from gpu_acontrario.segments.canvas import Canvas, position
-from gpu_acontrario.segments.rectangle import Rectangle, direction_of
+from gpu_acontrario.segments.rectangle import Rectangle, direction_of, turned
 
 CANDIDATE = np.dtype(
     [(name, np.float64) for name in Rectangle._fields]
@@ -42,8 +42,7 @@ def propose(candidates: Candidates, canvas: Canvas, seed: int, r: Rectangle, ang
     index = atomic_add(candidates.count, 0, 1)
     if index < len(candidates.records):
         if abs(difference(direction_of(r) >> 16, angle)) > TURN // 4:
-            x, y = r.x + r.length * r.dx, r.y + r.length * r.dy
-            r = Rectangle(x, y, -r.dx, -r.dy, r.length, r.width)
+            r = turned(r)
         record = candidates.records[index]
         store_rectangle(record, r)
         record.x, record.y = r.x + canvas.left, r.y + canvas.top

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpu_acontrario.backend.kernels import Array, f32, helper, u64
 from gpu_acontrario.core.codes import FINE_TURN, deviation
 from gpu_acontrario.probability.elementary import atan2
+from gpu_acontrario.segments.part import Part, whole
 
 # Fitted rectangles have pixels exactly on their edges. The margin keeps those inside.
 MARGIN = 1e-9
@@ -37,6 +38,12 @@ def write_endpoints(r: Rectangle, scale: float, endpoints: Array) -> None:
     endpoints[0], endpoints[1] = (r.x + 0.5) / scale, (r.y + 0.5) / scale
     endpoints[2] = (r.x + r.length * r.dx + 0.5) / scale
     endpoints[3] = (r.y + r.length * r.dy + 0.5) / scale
+
+
+@helper
+def turned(r: Rectangle) -> Rectangle:
+    """The same rectangle, from its other end."""
+    return Rectangle(r.x + r.length * r.dx, r.y + r.length * r.dy, -r.dx, -r.dy, r.length, r.width)
 
 
 @helper
@@ -75,14 +82,33 @@ def direction_of(r: Rectangle) -> int:
 
 
 @helper
-def count_aligned(codes: Array, r: Rectangle, tolerance: int) -> tuple[int, int]:
+def rows_in(part: Part, r: Rectangle) -> tuple[int, int]:
+    top, bottom = row_range(r, part.field_shape[0])
+    return max(top, part.box.top), min(bottom, part.box.bottom)
+
+
+@helper
+def columns_in(part: Part, r: Rectangle, y: int) -> tuple[int, int]:
+    left, right = column_range(r, y, part.field_shape[1])
+    return max(left, part.box.left), min(right, part.box.right)
+
+
+@helper
+def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     """Count the pixels, and those whose deviation from the axis is below the tolerance."""
     pixels = aligned = 0
     direction = direction_of(r)
-    top, bottom = row_range(r, codes.shape[0])
+    top, bottom = rows_in(part, r)
     for y in range(top, bottom):
-        left, right = column_range(r, y, codes.shape[1])
-        for x in range(left, right):
+        left, right = columns_in(part, r, y)
+        row = u64(y - part.box.top)
+        for column in range(left - part.box.left, right - part.box.left):
             pixels += 1
-            aligned += deviation(codes[u64(y), u64(x)], direction) < tolerance
+            aligned += deviation(part.codes[row, u64(column)], direction) < tolerance
     return pixels, aligned
+
+
+@helper
+def count_aligned(codes: Array, r: Rectangle, tolerance: int) -> tuple[int, int]:
+    """`count_in` a whole field."""
+    return count_in(whole(codes), r, tolerance)
