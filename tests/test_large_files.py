@@ -13,6 +13,7 @@ import tifffile
 import zarr
 from command_line import box, contents
 from data_folder import data_path
+from imagecodecs import lerc_encode
 
 import gpu_acontrario as ac
 from gpu_acontrario.io import lazy, stores
@@ -86,7 +87,40 @@ def test_masks_pages_and_sparse_tiles():
         assert_same(ac.open_image("a.tif").compute(), GREY[::-1])
 
 
-def test_sample_tiffs_open_as_they_read():
+LEAST = np.finfo(np.float32).min
+
+
+def test_missing_tiles_are_no_data_with_gdals_marker_for_floats():
+    tiles = iter([np.ones((16, 16), np.float32), None])
+    marker = [(42113, "s", 0, repr(float(LEAST)))]
+    tifffile.imwrite("a.tif", tiles, shape=(16, 32), dtype="f4", tile=(16, 16), extratags=marker)
+    assert_opens_as_it_reads("a.tif")
+    assert np.array_equal(ac.read_image("a.tif").mask, np.indices((16, 32))[1] >= 16)
+
+
+def test_lerc_keeps_its_holes():
+    valid = GREY[:16, :32] > 20
+    image = np.ma.masked_where(~valid, GREY[:16, :32].astype(np.float32))
+    halves = np.s_[:, :16], np.s_[:, 16:]
+    tiles = (lerc_encode(image.data[half].copy(), masks=valid[half].copy()) for half in halves)
+    tifffile.imwrite("a.tif", tiles, shape=(16, 32), dtype="f4", tile=(16, 16), compression="lerc")
+    assert_opens_as_it_reads("a.tif")
+    assert_same(ac.read_image("a.tif"), image)
+
+
+@pytest.mark.parametrize("extras", [["unassalpha"], ["unspecified", "unassalpha"]])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])  # GDAL's opaque is often 255 in both
+def test_the_alpha_of_a_geotiff_is_no_data(extras, dtype):
+    hidden = GREY < 20
+    samples = np.dstack([RGB, *[GREY] * (len(extras) - 1), ~hidden * 255]).astype(dtype)
+    tags = [(tag, "d", len(values), values) for tag, values in SCALED.items()]
+    tifffile.imwrite("a.tif", samples, photometric="rgb", extrasamples=extras, extratags=tags)
+    expected = np.ma.masked_where(np.dstack([hidden] * 3), RGB.astype(dtype))
+    assert_same(assert_opens_as_it_reads("a.tif").compute(), expected)
+
+
+def test_sample_tiffs_open_as_they_read(monkeypatch):
+    monkeypatch.setattr(lazy, "CHUNK_SIDE", 200)
     paths = list(data_path("formats").glob("*tiff/*.tif*"))
     assert paths
     for path in paths:
@@ -102,7 +136,7 @@ def test_a_tiff_too_large_to_read_opens():
     tiles = iter([np.ones((1024, 1024), np.uint8), *[None] * (40 * 40 - 1)])
     tifffile.imwrite("a.tif", tiles, shape=(40_000, 40_000), dtype=np.uint8, tile=(1024, 1024))
     assert not ac.open_image("a.tif")[-5:, -5:].compute().any()
-    with pytest.raises(ValueError, match="limit"):
+    with pytest.raises(ValueError, match=r"limit.*in chunks"):
         ac.read_image("a.tif")
 
 
@@ -122,13 +156,26 @@ def test_a_replaced_file_is_another_array():
 
 
 PLANES = np.moveaxis(RGB, 2, 0)
+SEVEN_HIDDEN = np.ma.masked_equal(np.dstack([GREY] * 3), 7)
+ZARR_2 = {"zarr_format": 2, "fill_value": 7}
 ZARRS = {
     "channels last": (RGB, {}, RGB),
     "bands": (np.concatenate([PLANES, PLANES[:1]]), {"zarr_format": 2}, RGB),
     "named bands": (PLANES[None, :, None], {"dimension_names": [*"tczyx"]}, RGB),
     "stack": (PLANES, {"dimension_names": [*"zyx"]}, np.dstack([GREY] * 3)),
     "bool": (GREY > 9, {}, np.dstack([(GREY > 9) * np.uint8(255)] * 3)),
-    "no-data": (GREY, {"attributes": {"nodata": 7}}, np.ma.masked_equal(np.dstack([GREY] * 3), 7)),
+    "no-data": (GREY, {"attributes": {"nodata": 7}}, SEVEN_HIDDEN),
+    "xarray's floats": (
+        GREY * 1.0,
+        {"attributes": {"_FillValue": "AAAAAAAAHEA="}},
+        SEVEN_HIDDEN * 1.0,
+    ),
+    "xarray's Zarr 2": (
+        GREY,
+        ZARR_2 | {"attributes": {"_ARRAY_DIMENSIONS": [*"yx"]}},
+        SEVEN_HIDDEN,
+    ),
+    "an ordinary fill value": (GREY, ZARR_2, SEVEN_HIDDEN.data),
 }
 
 
@@ -153,6 +200,17 @@ def test_zarr_groups():
         Path(path).mkdir(exist_ok=True)
         with pytest.raises(ValueError, match=r"no (image|Zarr array)"):
             ac.open_image(path)
+
+
+def test_nested_zarr_groups():
+    root = zarr.create_group("a.zarr", zarr_format=2)
+    series = root.create_group("0", attributes={"multiscales": [{"datasets": [{"path": "0"}]}]})
+    axes = {"_ARRAY_DIMENSIONS": [*"tczyx"]}
+    series.create_array("0", data=GREY[None, None, None], fill_value=7, attributes=axes)
+    with pytest.raises(ValueError, match=r"name one, as in 'a\.zarr.0'"):
+        ac.read_image("a.zarr")
+    root.attrs["bioformats2raw.layout"] = 3
+    assert_same(ac.read_image("a.zarr"), GREY)
 
 
 @pytest.mark.parametrize("name", ["b.tif", "b.zarr", "b.png"])

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.io import tiff
 from gpu_acontrario.io.read import check_page_option, is_tiff, open_stored
+from gpu_acontrario.io.tiff import MATRIX, TIE_POINTS, Page
 
-_SCALE, _TIE_POINTS, _MATRIX = 33550, 33922, 34264
+_SCALE = 33550
 _KEYS, _KEY_NUMBERS, _KEY_TEXTS = 34735, 34736, 34737
-_TAG_TYPES = dict.fromkeys([_SCALE, _TIE_POINTS, _MATRIX, _KEY_NUMBERS], "d")
+_TAG_TYPES = dict.fromkeys([_SCALE, TIE_POINTS, MATRIX, _KEY_NUMBERS], "d")
 _TAG_TYPES |= {_KEYS: "H", _KEY_TEXTS: "s"}
 _PROJECTED, _PIXEL_IS_POINT, _USER_DEFINED = 1, 2, 32767
 _WORST_FIT = 0.5  # pixels between a tie point and the affine map fitted to them all
@@ -71,11 +71,11 @@ def read_georeference(
     if not is_tiff(Path(path)):
         return None
     with open_stored(os.fspath(path), page) as stored:
-        assert isinstance(stored, tiff.Page)
+        assert isinstance(stored, Page)
+        if not stored.is_map:
+            return None
         found = stored.directory.tags
         tags = {code: found[code].value for code in _TAG_TYPES if code in found}
-        if _MATRIX not in tags and _TIE_POINTS not in tags:
-            return None
         if _KEY_TEXTS in tags:  # as stored: the keys hold byte offsets into it
             tags[_KEY_TEXTS] = found[_KEY_TEXTS].astuple()[3]
         keys = stored.directory.geotiff_tags or {}
@@ -106,14 +106,14 @@ def _crs(keys: Mapping[str, Any]) -> str | None:
 
 
 def _has_only_ties(tags: Mapping[int, Any]) -> bool:
-    return _MATRIX not in tags and _SCALE not in tags
+    return MATRIX not in tags and _SCALE not in tags
 
 
 def _matrix(tags: Mapping[int, Any]) -> np.ndarray:
     """The (2, 3) affine map from raster coordinates to the map's."""
-    if _MATRIX in tags:
-        return np.reshape(tags[_MATRIX], (4, 4))[:2, [0, 1, 3]]
-    ties = np.reshape(tags[_TIE_POINTS], (-1, 6))
+    if MATRIX in tags:
+        return np.reshape(tags[MATRIX], (4, 4))[:2, [0, 1, 3]]
+    ties = np.reshape(tags[TIE_POINTS], (-1, 6))
     raster, ground = ties[:, :2], ties[:, 3:5]
     if not _has_only_ties(tags):
         linear = np.diag(np.multiply(tags[_SCALE][:2], [1, -1]))
@@ -143,10 +143,10 @@ def _to_stored(orientation: int, shape: tuple[int, int], centre: float) -> np.nd
 
 def _upright(tags: dict[int, Any], to_stored: np.ndarray) -> dict[int, Any]:
     if _has_only_ties(tags):
-        ties = np.reshape(tags[_TIE_POINTS], (-1, 6)).copy()
+        ties = np.reshape(tags[TIE_POINTS], (-1, 6)).copy()
         ties[:, :2] = (ties[:, :2] - to_stored[:2, 2]) @ to_stored[:2, :2]
-        return tags | {_TIE_POINTS: ties.ravel().tolist()}
+        return tags | {TIE_POINTS: ties.ravel().tolist()}
     matrix = np.diag([0.0, 0, 0, 1])
     matrix[:2, [0, 1, 3]] = _matrix(tags) @ to_stored
-    kept = {code: value for code, value in tags.items() if code not in (_SCALE, _TIE_POINTS)}
-    return kept | {_MATRIX: matrix.ravel().tolist()}
+    kept = {code: value for code, value in tags.items() if code not in (_SCALE, TIE_POINTS)}
+    return kept | {MATRIX: matrix.ravel().tolist()}

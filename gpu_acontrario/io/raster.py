@@ -49,7 +49,8 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"its header gives an empty size, {width} x {height}")
     if width * height > MAX_PIXELS:
         raise ValueError(
-            f"its header gives {width} x {height} pixels, over the size limit of 2^30 pixels"
+            f"its header gives {width} x {height} pixels, over the size limit of 2^30 pixels. "
+            "`open_image`, and the commands with --scheduler, take a TIFF or Zarr in chunks"
         )
 
 
@@ -59,13 +60,19 @@ def check_page(page: int, n_pages: int) -> None:
         raise ValueError(f"page must be below {n_pages}, its number of pages, got {page}")
 
 
+def as_number(marker: object) -> float | None:
+    """Read a file's no-data value, if it is one."""
+    try:
+        return float(str(marker).replace(",", "."))
+    except ValueError:
+        return None
+
+
 def find_no_data(colors: np.ndarray, marker: object) -> np.ndarray | None:
     """Find pixels with a non-finite channel, or with every channel at the number `marker`."""
     is_float = colors.dtype.kind == "f"
     found = ~np.isfinite(colors).all(axis=2) if is_float else None
-    try:
-        value = float(str(marker).replace(",", "."))
-    except ValueError:
+    if (value := as_number(marker)) is None:
         return found
     # The marker is decimal text: it matches only once rounded to the samples' precision.
     with np.errstate(over="ignore"):

@@ -14,6 +14,7 @@ from gpu_acontrario.io.raster import (
     MAX_PIXELS,
     Raster,
     Window,
+    as_number,
     check_page,
     check_size,
     find_no_data,
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPage
 
 SIGNATURE = rb"II[*+]\0|MM\0[*+]"
+TIE_POINTS, MATRIX = 33922, 34264  # tags, either of which puts a page on a map
 _ORIENTATION_TAG, _GDAL_NODATA_TAG = 274, 42113
+_LERC = 34887  # a compression
 _OVERVIEW, _MASK = 1, 4  # bits of NewSubfileType
 _PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA = 1, 2  # values of ExtraSamples
 _COLOR_CHANNELS = {"MINISBLACK": 1, "MINISWHITE": 1, "PALETTE": 1, "RGB": 3, "SEPARATED": 4}
@@ -61,6 +64,7 @@ class Page:
         self.shape = directory.imagelength, directory.imagewidth
         self.n_pages = len(starts)
         self.orientation = directory.tags.valueof(_ORIENTATION_TAG, 1)
+        self.is_map = TIE_POINTS in directory.tags or MATRIX in directory.tags
         self._masks = [
             directories[i]
             for i in range(start + 1, stop)
@@ -80,16 +84,20 @@ class Page:
         if samples.shape[2] < n_colors:
             raise ValueError(f"it is marked {model} but has {samples.shape[2]} channel(s)")
         no_data = find_no_data(samples[..., :n_colors], directory.tags.valueof(_GDAL_NODATA_TAG))
-        for mask in self._masks:
-            hidden = _decode(mask, window)[..., 0] == 0
-            no_data = hidden if no_data is None else hidden | no_data
+        masks = [_decode(mask, window)[..., 0] for mask in self._masks]
 
         # Some writers store RGBA without declaring the fourth channel.
         extras = directory.extrasamples or (_STRAIGHT_ALPHA,) * (model == "RGB")
-        alpha_kind = extras[0] if extras else None
-        has_alpha = alpha_kind in (_PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA)
+        kinds = dict(zip(range(n_colors, samples.shape[2]), extras, strict=False))
+        alphas = [i for i, kind in kinds.items() if kind in (_PREMULTIPLIED_ALPHA, _STRAIGHT_ALPHA)]
+        if self.is_map:  # Its alpha outlines the survey, which on paper would be a strong edge.
+            masks += [samples[..., i] for i in alphas]
+        for mask in masks:
+            no_data = mask == 0 if no_data is None else (mask == 0) | no_data
+
+        has_alpha = n_colors in alphas and not self.is_map
         samples, white = _grey_or_rgb(directory, model, samples[..., : n_colors + has_alpha])
-        premultiplied = alpha_kind == _PREMULTIPLIED_ALPHA
+        premultiplied = kinds.get(n_colors) == _PREMULTIPLIED_ALPHA
         return Raster(samples, self.orientation, self.n_pages, premultiplied, no_data, white)
 
 
@@ -132,11 +140,34 @@ def _decode(directory: "TiffPage", window: Window | None) -> np.ndarray:
     ends = [a + n for a, n in zip(directory.dataoffsets, directory.databytecounts, strict=False)]
     if len(ends) < math.prod(directory.chunked) or max(ends) > directory.parent.filehandle.size:
         raise ValueError(TRUNCATED)
-    if window is None:
+    if _has_lerc_holes(directory) or 0 in directory.databytecounts:
+        whole = slice(0, directory.imagelength), slice(0, directory.imagewidth)
+        planes = _decode_pieces(directory, window or whole)
+    elif window is None:
         planes = directory.asarray().reshape(directory.shaped)[:, 0]
     else:
         planes = (_read_raw if _is_raw(directory) else _decode_pieces)(directory, window)
     return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
+
+
+def _fill(directory: "TiffPage") -> float:
+    """The value of the tiles that a sparse file leaves out."""
+    marker = as_number(directory.tags.valueof(_GDAL_NODATA_TAG))
+    # tifffile drops GDAL's usual marker for floats, the least float32.
+    is_float = np.dtype(directory.dtype).kind == "f"
+    return marker if is_float and marker is not None else directory.fillvalue
+
+
+def _has_lerc_holes(directory: "TiffPage") -> bool:
+    """LERC keeps NaN in a mask of its own, which tifffile ignores."""
+    return directory.compression == _LERC and np.dtype(directory.dtype).kind == "f"
+
+
+def _with_lerc_holes(piece: np.ndarray, data: bytes) -> np.ndarray:
+    import imagecodecs
+
+    valid = imagecodecs.lerc_decode(data, masks=True)[1]
+    return piece if valid is None else np.where(valid[..., None], piece, np.nan)
 
 
 def _is_raw(directory: "TiffPage") -> bool:
@@ -167,7 +198,7 @@ def _decode_pieces(directory: "TiffPage", window: Window) -> np.ndarray:
     counts = [-(-size // side) for size, side in zip(shape, sides, strict=True)]
     met = [range(s.start // n, -(-s.stop // n)) for s, n in zip(window, sides, strict=True)]
     size = rows.stop - rows.start, columns.stop - columns.start
-    out = np.full((n_planes, *size, depth), directory.fillvalue, directory.dtype)
+    out = np.full((n_planes, *size, depth), _fill(directory), directory.dtype)
     file = directory.parent.filehandle
     for plane, row, column in itertools.product(range(n_planes), *met):
         index = (plane * counts[0] + row) * counts[1] + column
@@ -179,6 +210,8 @@ def _decode_pieces(directory: "TiffPage", window: Window) -> np.ndarray:
             data, index, jpegtables=directory.jpegtables, jpegheader=directory.jpegheader
         )[0]
         assert piece is not None
+        if _has_lerc_holes(directory):
+            piece = _with_lerc_holes(piece, data)
         y, x = row * sides[0] - rows.start, column * sides[1] - columns.start
         target = out[plane, max(y, 0) : y + sides[0], max(x, 0) : x + sides[1]]
         target[:] = piece[0, max(-y, 0) : size[0] - y, max(-x, 0) : size[1] - x]
