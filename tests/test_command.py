@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -117,7 +118,8 @@ def test_the_command_has_every_option_of_the_detector_with_its_default():
     defaults = {n: p.default for n, p in inspect.signature(ac.detect_segments).parameters.items()}
     ours = dataclasses.asdict(Detector())
 
-    assert defaults.keys() - ours.keys() == {"image", "mask", "value_range", "device"}
+    elsewhere = {"image", "mask", "value_range", "device", "memory"}  # --scheduler bounds memory
+    assert defaults.keys() - ours.keys() == elsewhere
     assert {name for name in ours if ours[name] != defaults[name]} == {"tile"}  # left unset
 
 
@@ -324,6 +326,17 @@ def test_ctrl_c_inside_a_compilers_callback_is_not_lost(acontrario, monkeypatch)
 
     monkeypatch.setattr(ac, "detect_segments", compile_and_detect)
     assert acontrario("segments", save_box("a.png")) == (130, "", [])
+
+
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_while_writing_leaves_nothing(acontrario, monkeypatch, request, sign):
+    handler = signal.default_int_handler if sign == signal.SIGINT else signal.SIG_DFL
+    usual = signal.signal(sign, handler)  # a shell may have told this process to ignore it
+    request.addfinalizer(lambda: signal.signal(sign, usual))
+    source = save_box("a.png")
+    monkeypatch.setattr(os, "fsync", lambda file: signal.raise_signal(sign))
+    assert acontrario("segments", source, "-o", "a.csv") == (128 + sign, "", [])
+    assert (list(contents()), signal.getsignal(sign)) == (["a.png"], handler)
 
 
 def on_a_terminal(*arguments):

@@ -3,10 +3,14 @@
 import contextlib
 import json
 import signal
+import socket
 import sys
+import tempfile
+import threading
 import time
 from pathlib import Path
 
+import distributed
 import numpy as np
 import psutil
 import pytest
@@ -18,6 +22,7 @@ from subprocesses import run, start
 
 import gpu_acontrario as ac
 from gpu_acontrario.cli import cluster
+from gpu_acontrario.cli.options import Running
 
 PHOTO = camera()[40:363, 100:401]
 GEO_TAGS = [
@@ -113,6 +118,37 @@ def test_an_address_that_makes_no_sense_is_a_usage_error(acontrario):
     assert (refused.status, len(refused.messages)) == (2, 1)
 
 
+def test_an_address_where_nothing_listens_is_a_usage_error(acontrario, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    ac.write_image("a.tif", box())
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        refused = acontrario(
+            "segments", "a.tif", "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}"
+        )
+    assert (refused.status, "after 0.2 s" in refused.messages[0]) == (2, True)
+
+
+def test_a_scheduler_without_workers_is_pointed_out(scheduler, monkeypatch):
+    monkeypatch.setattr(distributed.Client, "nthreads", lambda self: {})
+    with pytest.warns(UserWarning, match="no workers"), cluster.connected(scheduler[1], Running()):
+        pass
+
+
+def test_a_signal_while_a_cluster_starts_leaves_nothing(acontrario, monkeypatch, tmp_path):
+    def interrupted(**options):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+        started.append(usual(**options | {"n_workers": 0}))
+        return started[0]
+
+    usual, started = distributed.LocalCluster, []
+    monkeypatch.setattr(distributed, "LocalCluster", interrupted)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    ac.write_image("a.tif", box())
+    assert acontrario("segments", "a.tif", "--scheduler", "local") == (143, "", [])
+    assert (started[0].status.name, list(contents())) == ("closed", ["a.tif"])
+
+
 def test_without_the_extra_only_large_images_ask_for_it(acontrario, monkeypatch):
     ac.write_image("a.tif", box())
     save_huge("huge.tif")
@@ -140,7 +176,7 @@ def test_an_image_that_would_not_fit_starts_a_private_cluster(acontrario, monkey
         with cluster_of(address, running):
             family = psutil.Process(), *psutil.Process().children(recursive=True)
             sockets = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
-            listening.extend(socket.laddr.ip for socket in sockets)
+            listening.extend(c.laddr.ip for c in sockets)
             yield
 
     cluster_of, listening = cluster.connected, []
@@ -158,7 +194,7 @@ def test_an_image_that_would_not_fit_starts_a_private_cluster(acontrario, monkey
     )
 
 
-@pytest.mark.parametrize(("name", "sign"), [("b.tif", signal.SIGINT), ("b.zarr", signal.SIGKILL)])
+@pytest.mark.parametrize(("name", "sign"), [("b.tif", signal.SIGTERM), ("b.zarr", signal.SIGKILL)])
 def test_an_interrupted_command_leaves_the_old_output(name, sign, tmp_path, scheduler):
     ac.write_image(tmp_path / "a.tif", PHOTO)
     ac.write_image(tmp_path / name, box())
@@ -185,7 +221,7 @@ def test_an_interrupted_command_leaves_the_old_output(name, sign, tmp_path, sche
         process.send_signal(sign)
         errors = process.communicate()[1]
     (tmp_path / ".flag").unlink()
-    assert (process.returncode, errors) == (130 if sign == signal.SIGINT else -sign, "")
+    assert (process.returncode, errors) == (143 if sign == signal.SIGTERM else -sign, "")
     left = {path: data for path, data in contents(tmp_path).items() if path != ".flag"}
     if sign == signal.SIGKILL:  # which leaves no time to remove the hidden temporary
         left = {path: data for path, data in left.items() if not path.startswith(".acontrario-")}

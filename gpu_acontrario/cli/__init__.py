@@ -52,8 +52,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
     command = typer.main.get_command(app)
     try:
-        with console.plain_warnings(), console.sure_interrupts():
-            return command.main(arguments, "acontrario", standalone_mode=False) or 0
+        with (
+            console.plain_warnings(),
+            console.sure_interrupts(),
+            console.tidy_termination() as heard,
+        ):
+            status = command.main(arguments, "acontrario", standalone_mode=False) or 0
+        return 128 + heard[0] if heard else status
     except typer.TyperException as error:
         console.say(f"Error: {error.format_message()}")
         return error.exit_code

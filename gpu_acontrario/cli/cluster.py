@@ -4,8 +4,9 @@ import contextlib
 import logging
 import signal
 import tempfile
+import warnings
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -15,9 +16,10 @@ from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.io.extras import dask_extra
 
 LOCAL = "local"
-_ALWAYS_FITS = 2**25  # pixels; below it, Dask is not even imported
+_ALWAYS_FITS = 2**26  # pixels; below it, as for any photograph, Dask is not even imported
 _BYTES_A_PIXEL = 40  # in memory, for colour decluttering, with room to spare
 _WORKER_BYTES = 2 * 2**30
+_CONNECT_SECONDS = 5
 _ANY_PORT = "127.0.0.1:0"
 
 
@@ -57,15 +59,14 @@ def connected(address: str, running: Running) -> Iterator[None]:
             stack.enter_context(_silenced(name))
         if address == LOCAL:
             progress_log.info("starting workers")
-            folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            with _deaf_to_interrupts():
-                cluster = stack.enter_context(_local_cluster(distributed, running, folder))
+            # Ctrl-C cannot reach another thread, so it waits for a cluster that can be closed.
+            with ThreadPoolExecutor(1) as pool:
+                cluster = pool.submit(_start_cluster, stack, running).result()
             stack.enter_context(distributed.Client(cluster))
         else:
-            try:
-                stack.enter_context(distributed.Client(address))
-            except (OSError, ValueError) as error:
-                raise UsageError(f"--scheduler: cannot use {address!r}: {cause(error)}") from error
+            client = stack.enter_context(_client(distributed, address))
+            if not client.nthreads():
+                warnings.warn(f"{address!r} has no workers yet. Waiting for one.", stacklevel=1)
         try:
             yield
         except distributed.KilledWorker as error:
@@ -77,19 +78,37 @@ def connected(address: str, running: Running) -> Iterator[None]:
             raise RuntimeError(f"The cluster gave up: {cause(error)}") from error
 
 
-def _local_cluster(distributed: Any, running: Running, folder: str) -> Any:
+def _client(distributed: Any, address: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"--scheduler: cannot use {address!r} ({cause(error)}). "
+            "Give the address that `dask scheduler` prints, or `local`."
+        ) from error
+
+
+def _start_cluster(stack: contextlib.ExitStack, running: Running) -> Any:
+    """Start a local cluster that ends with `stack`, from a thread of its own."""
+    import dask
+    import distributed
+
     from gpu_acontrario.backend.devices import cpu, gpu
 
     threads = cpu().threads
     workers = max(min(threads, distributed.system.MEMORY_LIMIT // _WORKER_BYTES), 1)
     if running.device != "cpu" and gpu().backend:
         workers = min(workers, 2)  # they share one GPU
-    return distributed.LocalCluster(
+    folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    stack.enter_context(dask.config.set(temporary_directory=folder))
+    if hasattr(signal, "pthread_sigmask"):  # not on Windows
+        # Workers inherit this, and never get the terminal's signals: the command ends them.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
+    cluster = distributed.LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         memory_limit=distributed.system.MEMORY_LIMIT // workers,
         env={"ACONTRARIO_THREADS": str(threads // workers)},
-        local_directory=folder,
         silence_logs=logging.CRITICAL,
         # Even without a dashboard each process serves HTTP, by default on every interface.
         host="127.0.0.1",
@@ -97,16 +116,7 @@ def _local_cluster(distributed: Any, running: Running, folder: str) -> Any:
         scheduler_kwargs={"dashboard": False, "dashboard_address": _ANY_PORT},
         worker_dashboard_address=None,
     )
-
-
-@contextlib.contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """Processes started meanwhile never get the terminal's Ctrl-C: the command ends them."""
-    with contextlib.ExitStack() as stack:
-        if hasattr(signal, "pthread_sigmask"):  # not on Windows
-            usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
-        yield
+    return stack.enter_context(cluster)
 
 
 @contextlib.contextmanager

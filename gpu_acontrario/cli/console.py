@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -69,6 +71,28 @@ def sure_interrupts() -> Iterator[None]:
         yield
     finally:
         sys.unraisablehook = usual
+
+
+@contextlib.contextmanager
+def tidy_termination() -> Iterator[list[int]]:
+    """Make `kill`, or a closed terminal, unwind as Ctrl-C does. Give the list of signals heard.
+
+    Dying at once would leave a half-written output of gigabytes, hidden.
+    """
+    heard: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        heard.append(number)
+        if len(heard) == 1:  # `timeout` sends two, and the second must not cut the tidying short
+            raise KeyboardInterrupt
+
+    may_listen = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as stack:
+        for number in signal.Signals if may_listen else ():
+            # Under nohup, SIGHUP is ignored and stays so.
+            if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) is signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, interrupt))
+        yield heard
 
 
 @contextlib.contextmanager

@@ -171,11 +171,7 @@ class Detector:
         **more: Any,
     ) -> T:
         """Call a function that takes these options. Its refusal of one becomes a usage error."""
-        settings = {**vars(self), "value_range": reading.value_range, **more}
-        if (tile := settings.pop("tile")) is not None:
-            settings["tile"] = tile or None
-        with as_flags(settings):
-            return function(image, mask=reading.usable, device=running.device, **settings)
+        return _call(function, self.settings | more, image, reading, running)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -194,10 +190,19 @@ def call_detector(
     name: str, settings: Mapping[str, Any], image: "np.ndarray", reading: Reading, running: Running
 ) -> Any:
     """Call ``detect_<name>``, and restate its refusal of an option as a usage error."""
-    detect = getattr(ac, f"detect_{name}")
+    return _call(getattr(ac, f"detect_{name}"), settings, image, reading, running)
+
+
+def _call[T](
+    function: Callable[..., T],
+    settings: Mapping[str, Any],
+    image: Any,
+    reading: Reading,
+    running: Running,
+) -> T:
     settings = {**settings, "value_range": reading.value_range}
     with as_flags(settings):
-        return detect(image, mask=reading.usable, device=running.device, **settings)
+        return function(image, mask=reading.usable, device=running.device, **settings)
 
 
 Seed = Annotated[
