@@ -266,9 +266,11 @@ def test_only_a_zarr_array_is_replaced():
     zarr.create_group("group.zarr")["0"] = GREY
     ac.write_image("notes.zarr", GREY)
     Path("notes.zarr/notes.txt").write_text("mine")
+    ac.write_image("deep.zarr", GREY)
+    ac.write_image("deep.zarr/c/photo.png", GREY)
     Path("file.zarr").write_text("mine")
     before = contents()
-    for name in "group.zarr", "notes.zarr", "file.zarr":
+    for name in "group.zarr", "notes.zarr", "deep.zarr", "file.zarr":
         with pytest.raises(OSError, match=name):
             ac.write_image(name, RGB)
     assert contents() == before

@@ -135,7 +135,7 @@ def check_zarr_writable(path: Path) -> None:
     dask_extra("zarr", "Zarr")
     name = os.fspath(path)
     if path.exists():
-        entries = [entry.name for entry in path.iterdir()]
+        entries = [entry.name for top in path.iterdir() for entry in (top, *top.rglob("*"))]
         markers = {"zarr.json", ".zarray", ".zattrs", ".DS_Store"}
         foreign = [n for n in entries if n not in markers and n.strip("c.0123456789")]
         if entries and (foreign or not _is_array(path)):

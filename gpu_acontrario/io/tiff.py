@@ -150,7 +150,7 @@ def _decode(directory: "TiffPage", window: Window | None) -> np.ndarray:
     return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
 
 
-def _fill(directory: "TiffPage") -> float:
+def _fill(directory: "TiffPage") -> float | np.generic:
     """The value of the tiles that a sparse file leaves out."""
     marker = as_number(directory.tags.valueof(_GDAL_NODATA_TAG))
     # tifffile drops GDAL's usual marker for floats, the least float32.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.core.seam import dask_array, is_chunked
+from gpu_acontrario.core.seam import chunked, dask_array, is_chunked
 from gpu_acontrario.io import stores
 from gpu_acontrario.io.atomic import write_whole
 from gpu_acontrario.io.georeference import Georeference, tiff_tags
@@ -160,9 +160,7 @@ def _gathered(image: Any, form: _Format, depth: int | None) -> Any:
 
 
 def _computed(array: Any) -> Any:
-    from gpu_acontrario.chunked.graph import Graph  # imports Dask
-
-    return Graph().gather([array])[0]
+    return chunked("graph").Graph().gather([array])[0]
 
 
 def _quantised(block: Any, form: _Format, depth: int | None) -> np.ndarray:
