@@ -158,6 +158,8 @@ def test_without_the_extra_only_large_images_ask_for_it(acontrario, monkeypatch)
     assert acontrario("generate", "a.tif", "-o", "b.tif").status == 0
     for arguments in ["huge.tif", "-o", "b.tif"], ["a.tif", "-o", "b.zarr"]:
         assert "gpu-acontrario[dask]" in acontrario("generate", *arguments).messages[0]
+    batch = acontrario("generate", "a.tif", "b.tif", "-o", "out", "-f", "zarr")
+    assert (len(batch.messages), Path("out").exists()) == (1, False)  # before any work
 
 
 def test_an_ordinary_tiff_does_not_load_dask(tmp_path):

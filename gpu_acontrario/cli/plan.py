@@ -12,6 +12,7 @@ from typing import NamedTuple
 from gpu_acontrario.cli.console import UsageError, count
 from gpu_acontrario.cli.options import Files
 from gpu_acontrario.io.atomic import check_writable
+from gpu_acontrario.io.extras import dask_extra
 from gpu_acontrario.io.suffixes import READ_IMAGES, ZARR, is_zarr
 
 
@@ -85,6 +86,8 @@ def make_plan(files: Files, formats: Formats, also_read: str | None = None) -> P
     _protect(tasks, also_read)
     if is_batch and set(suffixes) & set(formats.reads):
         _keep_apart(tasks, files.inputs)
+    if ZARR in suffixes:
+        dask_extra("zarr", "Zarr")
     for folder in folders:
         _check_folder(folder)
     for path in named:
