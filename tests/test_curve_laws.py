@@ -250,3 +250,11 @@ def test_curves_are_the_same_on_cuda(cuda, monkeypatch):
     np.testing.assert_allclose(picture, expected_picture, atol=1e-4)
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_curve_that_meets_or_skirts_the_border_leaves_no_spot():
+    y, x = np.mgrid[:200, :300]
+    inside = np.maximum(70 - np.hypot(x - 288, y - 100), 60 - np.hypot(x - 62, y - 100))
+    image = (60 + 140 * inside.clip(0, 1)).astype(np.uint8)
+    error = abs(255 * ac.declutter(image, curves=True) - image)
+    assert error[abs(inside) > 3].max() < 25
