@@ -159,7 +159,10 @@ _warned: list[str] = []
 
 
 def move[T](value: T, backend: Backend) -> T:
-    """Bring an array, or all the arrays of a result or a tuple, to a backend."""
+    """Bring an array, or all the arrays of a result or a tuple, to a backend.
+
+    A tuple inside a result is a description for the host, such as a lattice, and stays there.
+    """
     if isinstance(value, np.ndarray) or on_gpu(value):
         return backend.asarray(value)
     if isinstance(value, tuple):
@@ -169,7 +172,7 @@ def move[T](value: T, backend: Backend) -> T:
             return make(members)
     if dataclasses.is_dataclass(value):
         result: Any = value
-        moved = {name: move(member, backend) for name, member in vars(value).items()}
+        moved = {n: move(m, backend) for n, m in vars(value).items() if not isinstance(m, tuple)}
         if any(member is not getattr(value, name) for name, member in moved.items()):
             return dataclasses.replace(result, **moved)
     return value
