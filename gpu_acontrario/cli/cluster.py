@@ -61,6 +61,7 @@ def connected(address: str, running: Running) -> Iterator[None]:
             progress_log.info("starting workers")
             # Ctrl-C cannot reach another thread, so it waits for a cluster that can be closed.
             with ThreadPoolExecutor(1) as pool:
+                pool.submit(int).result()  # a pool does not wait for a thread it was still starting
                 cluster = pool.submit(_start_cluster, stack, running).result()
             stack.enter_context(distributed.Client(cluster))
         else:
