@@ -29,6 +29,19 @@ def edge(shape, through, degrees, blur=0.5, noise=0.0):
     return to_bytes(image + np.random.default_rng(0).normal(0, noise, shape))
 
 
+def scene(height=130, width=170):
+    """Noisy half-planes and rings: edges that cross tiles, and curves that must be cut."""
+    rng = np.random.default_rng(0)
+    y, x = np.mgrid[:height, :width]
+    image = rng.normal(110, 3, (height, width))
+    for angle, share in rng.random((8, 2)):
+        side = (x - share * width) * np.cos(7 * angle) + (y - height / 2) * np.sin(7 * angle)
+        image += 14 * np.tanh(side)
+    for radius in (20, 50):
+        image += 25 * np.tanh(np.hypot(x - width / 2, y - height / 2) - radius)
+    return image.clip(0, 255).astype(np.uint8)
+
+
 def white_noise(shape, seed):
     return to_bytes(np.random.default_rng(seed).normal(128, 30, shape))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scenes import scene
 
 import gpu_acontrario as ac
 from gpu_acontrario.backend import cuda as cuda_backend
@@ -16,19 +17,6 @@ from gpu_acontrario.segments.merge import Workspace
 from gpu_acontrario.segments.ownership import NOBODY, share_out
 
 REAL_TEAM_SIZE = cuda_backend.TEAM_SIZE
-
-
-def scene(height=130, width=170):
-    """Noisy half-planes and rings: edges that cross tiles, and curves that must be cut."""
-    rng = np.random.default_rng(0)
-    y, x = np.mgrid[:height, :width]
-    image = rng.normal(110, 3, (height, width))
-    for angle, share in rng.random((8, 2)):
-        side = (x - share * width) * np.cos(7 * angle) + (y - height / 2) * np.sin(7 * angle)
-        image += 14 * np.tanh(side)
-    for radius in (20, 50):
-        image += 25 * np.tanh(np.hypot(x - width / 2, y - height / 2) - radius)
-    return image.clip(0, 255).astype(np.uint8)
 
 
 def assert_same_bits(got, expected):

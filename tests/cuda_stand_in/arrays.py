@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cupy
 import numpy as np
 
+from cuda_stand_in.costs import note
 from cuda_stand_in.signatures import check_call
 
 
@@ -16,6 +17,15 @@ class Transfer(NamedTuple):
 
 
 transfers = []
+
+# How often CuPy waits inside a function, mostly to learn the size of the result.
+_WAITS = (
+    {"bincount": 2}
+    | dict.fromkeys(
+        ("argwhere", "compress", "delete", "extract", "flatnonzero", "histogram", "interp"), 1
+    )
+    | dict.fromkeys(("nanmax", "nanmin", "nonzero", "unique", "unravel_index"), 1)
+)
 
 
 class ndarray:
@@ -70,6 +80,8 @@ class ndarray:
 
     def get(self):
         transfers.append(Transfer("host", self.size))
+        note("transfers", "to the host")
+        note("waits", "get")
         return self._memory.copy()
 
     def item(self):
@@ -84,7 +96,7 @@ class ndarray:
     def astype(self, dtype, order="K", *, copy=True):  # CuPy refuses `casting` and `subok`
         with np.errstate(all="ignore"):
             memory = self._memory.astype(dtype, order, copy=copy)
-        return self if memory is self._memory else ndarray(memory)
+        return self if memory is self._memory else computed("astype", ndarray(memory))
 
     def __bool__(self):
         return bool(self.get())
@@ -111,17 +123,24 @@ class ndarray:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index):
-        return _in_c_order(self._memory[_index(index)], self)
+        index = _index(index)
+        _wait_for_masks(index)
+        result = self._memory[index]
+        is_view = all(isinstance(part, np.generic) for part in _arrays_in(index))
+        return wrap(result) if is_view else computed("getitem", _in_c_order(result))
 
     def __setitem__(self, index, value):
-        self._memory[_index(index)] = _operand(value)
+        index = _index(index)
+        _wait_for_masks(index)
+        self._memory[index] = _operand(value)
+        note("operations", "setitem")
 
 
 def _operator(name):
     def apply(self, *others):
         with np.errstate(all="ignore"):
             result = getattr(self._memory, name)(*map(_operand, others))
-        return self if result is self._memory else _in_c_order(result)
+        return computed(name.strip("_"), self if result is self._memory else _in_c_order(result))
 
     return apply
 
@@ -145,7 +164,7 @@ class Ufunc:
         with np.errstate(all="ignore"):
             result = self._host(*map(_operand, args), **unwrap(kwargs))
         written = "out" in kwargs or len(args) > self._real.nin
-        return wrap(result) if written else _in_c_order(result)
+        return computed(self._host.__name__, wrap(result) if written else _in_c_order(result))
 
     def __getattr__(self, name):
         if name == "__call__":
@@ -159,12 +178,40 @@ def call(real, host, *args, **kwargs):
     if host.__name__ == "argsort" and kwargs.get("kind") is None:
         kwargs["kind"] = "stable"
     with np.errstate(all="ignore"):
-        return wrap(host(*unwrap(args), **unwrap(kwargs)))
+        result = host(*unwrap(args), **unwrap(kwargs))
+    name, given, made = host.__name__, _arrays_in(unwrap(args)), _arrays_in(result)
+    for _ in range(_WAITS.get("nonzero" if name == "where" and len(args) == 1 else name, 0)):
+        note("waits", name)
+    is_view = made and all(any(np.may_share_memory(a, b) for b in given) for a in made)
+    if result is None or "out" in kwargs or kwargs.get("overwrite_x"):
+        note("operations", name)
+        return wrap(result)
+    return wrap(result) if is_view else computed(name, wrap(result))
+
+
+def computed(name, result):
+    """Count the operation that gave `result`. CuPy launches nothing for an empty one."""
+    if any(array.size for array in _arrays_in(unwrap(result))):
+        note("operations", name)
+    return result
+
+
+def _arrays_in(value):
+    if isinstance(value, tuple | list):
+        return [array for member in value for array in _arrays_in(member)]
+    return [value] if isinstance(value, np.ndarray | np.generic) else []
+
+
+def _wait_for_masks(index):
+    for array in _arrays_in(index):
+        if array.dtype == bool:
+            note("waits", "mask")
 
 
 def upload(value, dtype=None, order=None):
     memory = np.array(value, dtype, order=order or "A")
     transfers.append(Transfer("device", memory.size))
+    note("transfers", "to the device")
     return ndarray(memory.astype(memory.dtype.newbyteorder("="), copy=False))
 
 
@@ -200,10 +247,8 @@ def _index(index):
     return unwrap(upload(index) if isinstance(index, np.ndarray) else index)
 
 
-def _in_c_order(result, source=None):
-    """CuPy's new arrays do not inherit their operands' layout. Views of `source` stay views."""
+def _in_c_order(result):
+    """CuPy's new arrays do not inherit their operands' layout."""
     if isinstance(result, tuple):
         return tuple(map(_in_c_order, result))
-    if source is not None and np.may_share_memory(result, unwrap(source)):
-        return wrap(result)
     return wrap(np.asarray(result, order="C"))

@@ -4,18 +4,18 @@ import functools
 
 import numpy as np
 
-from cuda_stand_in import elf, grid, retarget
+from cuda_stand_in import costs, elf, grid, retarget
 from gpu_acontrario.backend.cuda_compiler import cubin
 
 _MAX_PARAMETER_BYTES = 4096
 _MAX_THREADS = 1024
-_sources = {}
+sources = {}  # of each cubin: the kernel, its types and the architecture
 
 
 def remember_source(kernel, types, architecture):
     """Build a cubin as the backend does, and note what it came from."""
     code, entry = cubin(kernel, types, architecture)
-    _sources[code] = kernel, types, architecture
+    sources[code] = kernel, types, architecture
     return code, entry
 
 
@@ -32,14 +32,15 @@ class Module:
 
     def get_function(self, name):
         slots = elf.parameter_slots(self._cubin, name)
-        program = retarget.program(self._cubin, *_sources[self._cubin])
-        return functools.partial(_launch, program, slots)
+        program = retarget.program(self._cubin, *sources[self._cubin])
+        return functools.partial(_launch, sources[self._cubin][0].name, program, slots)
 
 
-def _launch(program, slots, blocks, threads, args):
+def _launch(name, program, slots, blocks, threads, args):
     (n_blocks,), (n_threads,) = blocks, threads
     if not (0 < n_blocks < 2**31 and 0 < n_threads <= _MAX_THREADS):
         raise RuntimeError(f"CUDA_ERROR_INVALID_VALUE: {n_blocks} blocks of {n_threads} threads")
+    costs.note("kernels", name)
     grid.run(program, n_blocks, n_threads, _packed(slots, args))
 
 

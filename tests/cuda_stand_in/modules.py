@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from cuda_stand_in import driver
-from cuda_stand_in.arrays import Ufunc, call, ndarray, unwrap, upload, wrap
+from cuda_stand_in.arrays import Ufunc, call, computed, ndarray, unwrap, upload, wrap
 from cuda_stand_in.signatures import check_call
 
 # The functions whose first argument need not be on the device.
@@ -81,14 +81,14 @@ def _asarray(a, dtype=None, order=None):
         view = SimpleNamespace(__array_interface__=a.__cuda_array_interface__, owner=a)
         return wrap(np.asarray(view, dtype, order))
     if isinstance(a, tuple | list) and any(isinstance(member, ndarray) for member in a):
-        return wrap(np.array(unwrap(a), dtype, order=order))
+        return computed("asarray", wrap(np.array(unwrap(a), dtype, order=order)))
     return upload(a, dtype, order)
 
 
 def _lexsort(keys):
     if not isinstance(keys, ndarray) or keys.ndim != 2:
         raise TypeError("cupy.lexsort needs one 2-D device array")
-    return wrap(np.lexsort(unwrap(keys)))
+    return computed("lexsort", wrap(np.lexsort(unwrap(keys))))
 
 
 _runtime = _Module(
