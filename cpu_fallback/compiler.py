@@ -16,12 +16,12 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 
-from cpu_fallback import primitives
+from cpu_fallback import packs, primitives, vectors
 from cpu_fallback.primitives import atomic_add
 from cpu_fallback.threads import CLAIMED, FINISHED
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = [Path(str(file)).read_bytes() for file in (__file__, primitives.__file__)]
+_SOURCES = [Path(str(file)).read_bytes() for file in (__file__, primitives.__file__, packs.__file__, vectors.__file__)]
 _inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 _built: dict[Any, Any] = {
     **primitives.INTRINSICS,

@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from cpu_fallback import packs
+
 
 def _atomic(operation: str) -> Any:
     @intrinsic
@@ -29,24 +31,6 @@ def lowest_bit(typing_context: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), emit
 
 
-@intrinsic
-def fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    return a(a, a, a), lambda context, builder, signature, args: builder.fma(*args)
-
-
-def _extreme(comparison: str) -> Any:
-    @intrinsic
-    def choose(typing_context: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            flags = "nnan", "nsz"
-            first = builder.fcmp_ordered(comparison, *args, flags=flags)
-            return builder.select(first, *args, flags=flags)
-
-        return a(a, a), emit
-
-    return choose
-
-
 def lanes(count: int) -> range:
     return range(np.uint64(max(count, 0)))
 
@@ -63,8 +47,6 @@ INTRINSICS = {
     "atomic_max": _atomic("max"),
     "atomic_swap": _atomic("xchg"),
     "lowest_bit": lowest_bit,
-    "fma": fma,
-    "smaller": _extreme("<"),
-    "larger": _extreme(">"),
+    **packs.INTRINSICS,
 }
 FUNCTIONS = {"lanes": lanes, "barrier": barrier}

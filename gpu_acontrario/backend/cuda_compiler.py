@@ -17,9 +17,10 @@ from unittest import mock
 
 import numpy as np
 
+from cpu_fallback import packs, vectors
 from gpu_acontrario.backend.kernels import Kernel
 
-_SOURCE = Path(__file__).read_bytes()
+_SOURCE = [Path(str(file)).read_bytes() for file in (__file__, packs.__file__, vectors.__file__)]
 _IEEE = "-fma=0", "-ftz=0", "-prec-div=1", "-prec-sqrt=1"
 
 
@@ -162,16 +163,12 @@ def _primitives() -> dict[Any, Any]:
         "atomic_max": lambda array, index, value: cuda.atomic.max(array, index, value),
         "atomic_swap": lambda array, index, value: cuda.atomic.exch(array, index, value),
         "lowest_bit": lambda bits: np.uint64(cuda.ffs(np.uint64(bits)) - 1),
-        # As on the CPU, the first argument decides the type.
-        "fma": lambda a, b, c: cuda.fma(a, type(a)(b), type(a)(c)),
-        "smaller": lambda a, b: a if a < type(a)(b) else type(a)(b),
-        "larger": lambda a, b: a if a > type(a)(b) else type(a)(b),
         "lanes": lambda count: range(
             np.uint64(cuda.threadIdx.x), np.uint64(max(count, 0)), np.uint64(cuda.blockDim.x)
         ),
         "barrier": lambda: cuda.syncthreads(),
     }
-    return {name: _inline(function) for name, function in functions.items()}
+    return packs.INTRINSICS | {name: _inline(function) for name, function in functions.items()}
 
 
 def _numba_type(description: Any) -> Any:

@@ -24,6 +24,7 @@ f64: Any = np.float64
 i16: Any = np.int16
 i32: Any = np.int32
 i64: Any = np.int64
+u16: Any = np.uint16
 u32: Any = np.uint32
 u64: Any = np.uint64
 
@@ -39,53 +40,53 @@ def helper[F: Callable[..., Any]](function: F) -> F:
     return function
 
 
-def _primitive[F: Callable[..., Any]](declaration: F) -> F:
+def primitive[F: Callable[..., Any]](declaration: F) -> F:
     """Declare a function of which each backend has its own version."""
     _primitives.add(declaration)
     return declaration
 
 
-@_primitive
+@primitive
 def atomic_add(array: Array, index: int, value: int) -> Any:
     """Add to a signed integer, and return what it was."""
 
 
-@_primitive
+@primitive
 def atomic_min(array: Array, index: int, value: int) -> Any:
     """Lower a signed integer to `value`, and return what it was."""
 
 
-@_primitive
+@primitive
 def atomic_max(array: Array, index: int, value: int) -> Any:
     """Raise a signed integer to `value`, and return what it was."""
 
 
-@_primitive
+@primitive
 def atomic_swap(array: Array, index: int, value: int) -> Any:
     """Replace a signed integer, and return what it was."""
 
 
-@_primitive
+@primitive
 def lowest_bit(bits: int) -> Any:
     """Give the position of the lowest set bit of a non-zero uint64."""
 
 
-@_primitive
+@primitive
 def fma(a: float, b: float, c: float) -> Any:
     """Give a * b + c of one float type, rounded once. No backend fuses unless asked."""
 
 
-@_primitive
+@primitive
 def smaller(a: float, b: float) -> Any:
     """`min` of floats that are not NaN, which lets a loop vectorise."""
 
 
-@_primitive
+@primitive
 def larger(a: float, b: float) -> Any:
     """`max` of floats that are not NaN."""
 
 
-@_primitive
+@primitive
 def lanes(count: int) -> Any:
     """In a team, give this thread's share of ``range(count)``. An index always has one owner.
 
@@ -93,7 +94,7 @@ def lanes(count: int) -> Any:
     """
 
 
-@_primitive
+@primitive
 def barrier() -> None:
     """In a team, wait until every thread's writes can be read."""
 

@@ -47,7 +47,7 @@ def _lay_out(shares: tuple[Pixels, ...]) -> tuple[Pages, np.ndarray, np.ndarray]
     wanted = keys[:, None, None] + _AROUND
     around = np.searchsorted(keys, wanted)
     around[keys.take(around, mode="clip") != wanted] = blank
-    shifts = PAGE * np.column_stack([keys % _ROW, keys // _ROW - np.arange(blank)])
+    shifts = PAGE * np.array([keys % _ROW, keys // _ROW - np.arange(blank)], np.int32)
     return Pages(around.astype(np.int32), shifts), codes, np.concatenate(pixels).view(np.uint32)
 
 

@@ -1,11 +1,12 @@
 """A level line as kernels store it: one uint32, its angle above its weight, 0 where undefined.
 
-Angles are integers that wrap, so comparing two takes a subtraction.
+Angles are integers that wrap, so comparing two takes a subtraction. Most helpers take packs too.
 """
 
 import math
 
-from gpu_acontrario.backend.kernels import f32, helper, i16, i32, i64, u32
+from gpu_acontrario.backend.kernels import f32, helper, i16, i32, smaller, u32
+from gpu_acontrario.backend.packs import cast, integer, where
 
 TURN = 1 << 16  # steps of a stored angle
 FINE_TURN = 1 << 32  # steps of a direction or tolerance that stored angles are compared with
@@ -17,13 +18,13 @@ RADIANS_PER_STEP = 2 * math.pi / TURN
 @helper
 def encode(radians: float, weight: float) -> int:
     """Store a float32 angle in [-pi, pi] and a weight of at least 1/2."""
-    steps = i32(radians * f32(1 / RADIANS_PER_STEP) + f32(TURN / 2 + 0.5)) + TURN // 2
-    return u32(steps << 16 | i32(min(weight + f32(0.5), f32(HEAVIEST))))
+    steps = cast(radians * f32(1 / RADIANS_PER_STEP) + f32(TURN / 2 + 0.5), i32) + TURN // 2
+    return cast(steps << 16 | cast(smaller(weight + f32(0.5), HEAVIEST), i32), u32)
 
 
 @helper
 def angle_of(code: int) -> int:
-    return i64(code) >> 16
+    return integer(code >> 16)
 
 
 @helper
@@ -34,20 +35,20 @@ def radians_of(angle: int) -> float:
 
 @helper
 def weight_of(code: int) -> int:
-    return i64(code) & HEAVIEST
+    return integer(code) & HEAVIEST
 
 
 @helper
 def difference(angle: int, reference: int) -> int:
     """The signed number of steps from `reference` to `angle`, the shorter way round."""
-    return i64(i16(angle - reference))
+    return integer(cast(angle - reference, i16))
 
 
 @helper
 def deviation(code: int, direction: int) -> int:
     """How far a level line is from a direction, in fine steps; half a turn if it is undefined."""
-    signed = i32((angle_of(code) << 16) - direction)
-    return i64(signed ^ (signed >> 31)) if code else FINE_TURN // 2
+    signed = cast((angle_of(code) << 16) - direction, i32)
+    return where(code != 0, integer(signed ^ (signed >> 31)), FINE_TURN // 2 - 1)
 
 
 @helper

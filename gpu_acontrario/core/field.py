@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gpu_acontrario.backend.devices import compute, home
 from gpu_acontrario.backend.kernels import Array, Kernel, f32
+from gpu_acontrario.backend.packs import PACK
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import gradient, options
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import HEAVIEST, WEIGHT_PER_LEVEL
 from gpu_acontrario.core.image import Image, as_array, as_image, check_size
-from gpu_acontrario.core.scaling import Resampler, resampler, scaled_shape
+from gpu_acontrario.core.scaling import Resampler, margin_of, resampler, scaled_shape
 
 TOLERANCE = math.pi / 8
 
@@ -197,8 +198,7 @@ def measure_codes(
 
     `wanted` may list boxes, as rows of top, bottom, left, right. Other codes may be anything.
     """
-    layers, taps, columns = filters.column_weights.shape
-    height, width = len(filters.row_centres), len(filters.column_picks)
+    height, width = len(filters.row_centres), filters.width
     codes, peak = backend.xp.empty((height, width), np.uint32), backend.xp.zeros(1, np.int32)
     if isinstance(wanted, str):
         kernel = gradient.level_lines if wanted == "all" else gradient.peak_only
@@ -208,7 +208,7 @@ def measure_codes(
     least = f32(max(threshold * WEIGHT_PER_LEVEL, 1))
     backend.launch(
         *(kernel, count, items, gradient.Measuring(image, filters, least, codes, peak)),
-        scratch=[(shape, np.float32) for shape in (columns + taps, layers * columns, (2, width))],
+        scratch=[(image.shape[1] + 2 * margin_of(filters), np.float32), ((2, width + 2 * PACK), np.float32)],
     )
     return codes, peak
 

@@ -11,12 +11,14 @@ from gpu_acontrario.backend.kernels import (
     fma,
     helper,
     i32,
+    i64,
     kernel,
     lanes,
     larger,
     u32,
     u64,
 )
+from gpu_acontrario.backend.packs import PACK, Mask, Pack, bits_of, count_packs, load, most_of, ramp, repeat, store_some, where
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import (
     HEAVIEST,
@@ -26,18 +28,24 @@ from gpu_acontrario.core.codes import (
     radians_of,
     weight_of,
 )
-from gpu_acontrario.core.scaling import Resampler, resample_row
+from gpu_acontrario.core.scaling import Resampler, clear_margins, resample_row
 from gpu_acontrario.probability.elementary import atan2, wrapped
+
+_SURELY_FLAT = 0.999 * (2 / WEIGHT_PER_LEVEL) ** 2
 
 
 @helper
-def _level_line(nw: float, ne: float, sw: float, se: float, threshold: float) -> int:
-    """The gradient of a 2 x 2 block, turned by a right angle. NaN and infinity give zero."""
-    falling, rising = se - nw, ne - sw
-    x, y = rising - falling, rising + falling  # twice (-gy, gx)
-    weight = math.sqrt(fma(x, x, y * y)) * f32(WEIGHT_PER_LEVEL / 2)
-    code = encode(atan2(y, x), weight)
-    return code if (weight > threshold) & (weight < f32(math.inf)) else u32(0)
+def _level_lines(above: Array, below: Array, x: int, wanted: Mask, threshold: float) -> Pack:
+    """The gradients of 2 x 2 blocks, turned by a right angle. NaN and infinity give zero."""
+    falling, rising = load(below, x + 1) - load(above, x), load(above, x + 1) - load(below, x)
+    across, down = rising - falling, rising + falling  # twice (-gy, gx)
+    square = fma(across, across, down * down)
+    # Most packs of a large photograph are flat, and need neither the root nor the angle.
+    if not bits_of(square > f32(_SURELY_FLAT) * threshold * threshold):
+        return repeat(u32(0))
+    weight = math.sqrt(square) * (WEIGHT_PER_LEVEL / 2)
+    defined = wanted & (weight > threshold) & (weight < math.inf)
+    return where(defined, encode(atan2(down, across), weight), 0)
 
 
 class Measuring(NamedTuple):
@@ -51,33 +59,31 @@ class Measuring(NamedTuple):
 
 
 @helper
-def _measure(
-    job: Measuring, box: Box, store: bool, padded: Array, blurred: Array, rows: Array
-) -> None:
-    """Scale, differentiate and threshold a box. Unless it stores, the angles compile away."""
+def _measure(job: Measuring, box: Box, keep: bool, padded: Array, rows: Array) -> None:
+    """Scale, differentiate and threshold a box that starts on a pack.
+
+    Unless it keeps the codes, the angles compile away.
+    """
     image, filters, threshold, codes, peak = job
     height, width = codes.shape
-    start, stop, largest = box.left, min(box.right + 1, width), i32(0)
+    first, last = box.left // PACK, count_packs(min(box.right, width))
+    read, largest = (first, min(last + 1, count_packs(width))), repeat(i32(0))
+    clear_margins(padded, image.shape[1])
     for y in range(box.top, min(box.bottom + 1, height)):
         above, below = rows[1 - y % 2], rows[y % 2]
-        resample_row(image, y, (start, stop), filters, padded, blurred, below)
+        resample_row(image, y, read, filters, padded, below)
         barrier()
-        if y > box.top:
-            out = codes[y - 1]
-            if store:
-                out[width - 1] = 0
-            for i in lanes(stop - 1 - start):
-                x = u64(start) + i
-                east = x + u64(1)
-                code = _level_line(above[x], above[east], below[x], below[east], threshold)
-                if store:
-                    out[x] = code
-                largest = max(largest, i32(weight_of(code)))
+        for i in lanes(last - first if y > box.top else 0):
+            x = (first + i64(i)) * PACK
+            lines = _level_lines(above, below, x, ramp(x) < width - 1, threshold)
+            largest = larger(largest, weight_of(lines))
+            if keep:
+                store_some(codes[u64(y - 1)], x, width, lines)
         barrier()
-    if store and box.bottom >= height:
-        for i in lanes(stop - start):
-            codes[height - 1, u64(start) + i] = 0
-    atomic_max(peak, 0, largest)
+    if keep and box.bottom >= height:
+        for i in lanes(min(box.right, width) - box.left):
+            codes[height - 1, u64(box.left) + i] = 0
+    atomic_max(peak, 0, most_of(largest))
 
 
 @helper
@@ -87,24 +93,24 @@ def _band(number: int, band_rows: int, job: Measuring) -> Box:
 
 @kernel(crew="team")
 def level_lines(
-    band: int, band_rows: int, job: Measuring, padded: Array, blurred: Array, rows: Array
+    band: int, band_rows: int, job: Measuring, padded: Array, rows: Array
 ) -> None:
-    _measure(job, _band(band, band_rows, job), True, padded, blurred, rows)
+    _measure(job, _band(band, band_rows, job), True, padded, rows)
 
 
 @kernel(crew="team")
 def peak_only(
-    band: int, band_rows: int, job: Measuring, padded: Array, blurred: Array, rows: Array
+    band: int, band_rows: int, job: Measuring, padded: Array, rows: Array
 ) -> None:
-    _measure(job, _band(band, band_rows, job), False, padded, blurred, rows)
+    _measure(job, _band(band, band_rows, job), False, padded, rows)
 
 
 @kernel(crew="team", grain=8)
 def level_lines_in_boxes(
-    i: int, boxes: Array, job: Measuring, padded: Array, blurred: Array, rows: Array
+    i: int, boxes: Array, job: Measuring, padded: Array, rows: Array
 ) -> None:
     box = Box(boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3])
-    _measure(job, box, True, padded, blurred, rows)
+    _measure(job, box, True, padded, rows)
 
 
 @kernel(crew="team", grain=16)

@@ -7,21 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, i64, lanes, u64
+from gpu_acontrario.backend.packs import PACK, Pack, count_packs, load, repeat, store
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.box import Box
 
 type Span = tuple[int, int]  # the start and stop of some columns
 
-_GROUP = 7  # taps that one pass applies; a constant, so that the loop over them unrolls
+_GROUP = 7  # taps that one pass down the rows applies; a constant, so that their loop unrolls
+_RUN = 3  # the same, along a row
+# No-data on its way along a row, where NaN would spread through weights of zero. Times any weight
+# that is not negligible, it makes the square of a gradient overflow.
+_NO_DATA, _NEGLIGIBLE = 1e37, 1e-9
 
 
 class Resampler(NamedTuple):
-    """Filters for both axes. With no taps, rows pass unchanged."""
+    """Filters for both axes. With no taps, rows pass unchanged.
+
+    Along a row, a pack of outputs is a weighted sum of packs of inputs, each one column further on.
+    """
 
     row_centres: Array  # (output rows,)
     row_weights: Array  # (output rows, taps)
-    column_picks: Array  # (output columns,): positions in the flattened (layers, input columns)
-    column_weights: Array  # (layers, taps, input columns)
+    pack_starts: Array  # (output packs,): the first input column, which may be off the image
+    pack_kinds: Array  # (output packs,): which weights. At scale 0.8 there is one, but at the ends.
+    pack_weights: Array  # (kinds, taps * PACK)
+    width: int  # of the output
 
 
 def scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
@@ -35,7 +45,8 @@ def resampler(
 
     `source` must hold the `support` of `target`. `sigma` is in pixels of the coarser grid.
     """
-    return Resampler(*map(backend.asarray, _tables(shape, scale, sigma, source, target)))
+    *tables, width = _tables(shape, scale, sigma, source, target)
+    return Resampler._make([*map(backend.asarray, tables), width])
 
 
 def support(shape: tuple[int, int], scale: float, sigma: float, target: Box) -> Box:
@@ -54,14 +65,23 @@ def _tables(
 ) -> Resampler:
     rows, row_weights = _taps(shape[0], scale, sigma, range(target.top, target.bottom))
     centres, weights = _taps(shape[1], scale, sigma, range(target.left, target.right))
-    centres, width = centres - source.left, source.shape[1]
-    # Filtering at every input column and picking afterwards vectorises at any scale.
-    # When enlarging, outputs that share a centre go to separate layers.
-    layers = np.arange(len(centres)) - np.searchsorted(centres, centres)
-    spread = np.zeros((layers.max() + 1, weights.shape[1], width), np.float32)
-    spread[layers, :, centres] = weights
-    picks = (layers * width + centres).astype(np.uint32)
-    return Resampler(rows - source.top, row_weights, picks, spread)
+    packs = _by_packs(centres - source.left, weights)
+    return Resampler(rows - source.top, row_weights, *packs, len(centres))
+
+
+def _by_packs(centres: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Give the starts, kinds and weights of packs."""
+    outputs = np.arange(count_packs(len(centres)) * PACK).reshape(-1, PACK)
+    real = np.minimum(outputs, len(centres) - 1)
+    firsts = centres[real] - weights.shape[1] // 2 - real % PACK
+    starts = firsts.min(axis=1)
+    taps = (firsts - starts[:, None])[:, :, None] + np.arange(weights.shape[1])
+    spread = np.zeros((len(starts), (taps.max(initial=0) // _RUN + 1) * _RUN, PACK), np.float32)
+    kept = np.where(weights < _NEGLIGIBLE, 0, weights)[real]
+    np.put_along_axis(spread, taps.swapaxes(1, 2), kept.swapaxes(1, 2), axis=1)
+    spread = spread.reshape(len(starts), -1)
+    _, examples, kinds = np.unique(spread.view(f"V{spread[0].nbytes}").ravel(), True, True)
+    return starts, kinds, spread[examples]
 
 
 @functools.lru_cache(maxsize=64)  # the blocks of a row or column share theirs
@@ -98,43 +118,47 @@ def _blend_rows(image: Array, centre: int, weights: Array, span: Span, out: Arra
             for tap in range(_GROUP):
                 y = u64(min(max(top + tap, 0), height - 1))  # taps off the image weigh nothing
                 total = fma(taps[tap], f32(image[y, x]), total)
-            out[x] = total
+            known = image.itemsize == 1 or abs(total) < f32(_NO_DATA)
+            out[x] = total if known else f32(_NO_DATA)
 
 
 @helper
-def _blend_columns(padded: Array, weights: Array, span: Span, out: Array) -> None:
-    start, stop = span
-    for group in range(0, len(weights), _GROUP):
-        source, w = padded[group:], weights[group:]
-        for i in lanes(stop - start):
-            x = u64(start) + i
-            total = out[x] if group else f32(0)
-            for tap in range(_GROUP):
-                total = fma(w[tap, x], source[x + u64(tap)], total)
-            out[x] = total
+def _blend_columns(filters: Resampler, pack: int, padded: Array, first: int) -> Pack:
+    weights, total = filters.pack_weights[u64(filters.pack_kinds[u64(pack)])], repeat(f32(0))
+    for run in range(len(weights) // (_RUN * PACK)):
+        for i in range(_RUN):
+            tap = run * _RUN + i
+            total = fma(load(weights, tap * PACK), load(padded, first + tap), total)
+    return total
+
+
+def margin_of(filters: Resampler) -> int:
+    """How many columns a pack may read on either side of the image."""
+    return filters.pack_weights.shape[1] // PACK + 2 * PACK
 
 
 @helper
 def resample_row(
-    image: Array, y: int, span: Span, filters: Resampler, padded: Array, blurred: Array, out: Array
+    image: Array, y: int, packs: Span, filters: Resampler, padded: Array, out: Array
 ) -> None:
-    """Write some of row `y` of the scaled image. `padded` and `blurred` are the team's scratch."""
-    (layers, taps, width), (start, stop) = filters.column_weights.shape, span
-    picks, centre = filters.column_picks, filters.row_centres[y]
-    left, right = i64(picks[start]) % width, i64(picks[stop - 1]) % width + 1
-    if taps == 0:
-        for i in lanes(stop - start):
-            out[u64(start) + i] = image[u64(centre), u64(left) + i]
+    """Write some packs of row `y` of the scaled image. `padded` is the team's scratch."""
+    (first, last), centre, width = packs, filters.row_centres[y], image.shape[1]
+    margin, starts = (len(padded) - width) // 2, filters.pack_starts
+    left, right = max(starts[first], 0), min(starts[last - 1] + margin, width)
+    if filters.row_weights.shape[1] == 0:
+        for i in lanes(min(right - left, (last - first) * PACK)):
+            out[u64(first * PACK) + i] = image[u64(centre), u64(left) + i]
         return
-    for x in lanes(taps):
-        padded[i64(x) + (0 if x < taps // 2 else width)] = 0
-    read = max(left - taps // 2, 0), min(right + taps // 2, width)
-    _blend_rows(image, centre, filters.row_weights[y], read, padded[taps // 2 :])
+    _blend_rows(image, centre, filters.row_weights[y], (left, right), padded[margin:])
     barrier()
-    for layer in range(layers):
-        _blend_columns(
-            padded, filters.column_weights[layer], (left, right), blurred[layer * width :]
-        )
-    barrier()
-    for i in lanes(stop - start):
-        out[u64(start) + i] = blurred[picks[u64(start) + i]]
+    for i in lanes(last - first):
+        pack = first + i64(i)
+        store(out, pack * PACK, _blend_columns(filters, pack, padded, margin + starts[u64(pack)]))
+
+
+@helper
+def clear_margins(padded: Array, width: int) -> None:
+    """Prepare the scratch of `resample_row` for an image this wide."""
+    margin = (len(padded) - width) // 2
+    for x in lanes(margin):
+        padded[x] = padded[u64(margin + width) + x] = 0

@@ -65,10 +65,10 @@ def exp(x: float) -> float:
 
 @helper
 def atan2(y: float, x: float) -> float:
-    """The angle of the float32 vector (x, y), which must not be zero, to 1e-6."""
+    """The angle of the float32 vector (x, y), which must not be zero, to 1e-6. Also of packs."""
     t = (abs(y) - abs(x)) / (abs(y) + abs(x))  # the tangent of the angle from the diagonal
-    total = f32(_ATAN[0])
-    for i in range(1, len(_ATAN)):
+    total = fma(f32(_ATAN[0]), t * t, f32(_ATAN[1]))
+    for i in range(2, len(_ATAN)):
         total = fma(total, t * t, f32(_ATAN[i]))
     from_y_axis = fma(-t, total, f32(math.pi / 4))
     return math.copysign(f32(math.pi / 2) - math.copysign(from_y_axis, x), y)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, helper, i64, u32, u64
+from gpu_acontrario.backend.packs import Mask, Pack, cast, gather, integer, load, ramp, where
 from gpu_acontrario.backend.protocol import Backend
 
 # Marks. On a private canvas they are chosen so that shifting and adding them gives a bit mask.
@@ -31,7 +32,7 @@ class Layout(NamedTuple):
 
 def layout(backend: Backend, stride: int, top: int = 0, left: int = 0) -> Layout:
     steps = np.array([dy * stride + dx for dx, dy in _NEIGHBOURS], np.int32)
-    shift = 31 + stride.bit_length()
+    shift = 31 + (stride - 1).bit_length()
     return Layout(stride, backend.asarray(steps), (1 << shift) // stride + 1, shift, top, left)
 
 
@@ -42,7 +43,7 @@ class Pages(NamedTuple):
     """
 
     around: Array  # (pages, 3, 3) int32: each page, amid those that it touches or a blank one
-    shifts: Array  # (pages, 2): from a position in the stack to the (x, y) in the field
+    shifts: Array  # (2, pages) int32: from a position in the stack to the (x, y) in the field
 
 
 class Canvas(NamedTuple):
@@ -82,16 +83,24 @@ def set_marks(canvas: Canvas, pixels: Array, mark: int) -> None:
 def _shift(layout: Layout, pages: Pages | None, pixel: int) -> tuple[int, int]:
     if pages is None:
         return layout.left, layout.top
-    page = u64(i64(pixel) >> 2 * PAGE_BITS)
-    return pages.shifts[page, 0], pages.shifts[page, 1]
+    page = pixel >> 2 * PAGE_BITS
+    return gather(pages.shifts[0], page), gather(pages.shifts[1], page)
 
 
 @helper
 def position(canvas: Canvas, pixel: int) -> tuple[int, int]:
-    """The (x, y) of a pixel on the canvas."""
-    y = i64(u64(pixel) * u64(canvas.layout.multiplier) >> u64(canvas.layout.shift))
-    left, top = _shift(canvas.layout, canvas.pages, pixel)
-    return i64(pixel) - y * canvas.layout.stride + left, y + top
+    """The (x, y) of a pixel on the canvas, or those of a pack."""
+    layout = canvas.layout
+    y = integer(cast(pixel, u64) * u64(u32(layout.multiplier)) >> u64(layout.shift))
+    left, top = _shift(layout, canvas.pages, pixel)
+    return integer(pixel) - y * layout.stride + left, y + top
+
+
+@helper
+def pack_at(pixels: Array, start: int) -> tuple[Pack, Mask]:
+    """Some pixels of a list, with its first in the place of those past its end; and which are real."""
+    real = ramp(start) < len(pixels)
+    return where(real, load(pixels, start), pixels[0]), real
 
 
 @helper

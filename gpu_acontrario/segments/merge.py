@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
+from gpu_acontrario.backend.packs import PACK
 from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, Pages, is_free, set_marks
@@ -20,7 +21,7 @@ _PATIENCE, _PIECE = 6, 16384
 
 
 class Workspace(NamedTuple):
-    """Shared by all components. A large one reserves two cells for each of its pixels."""
+    """Shared by all components. A large one reserves its `cells_for`."""
 
     marks: Array  # one for each code
     cells: Array
@@ -38,6 +39,12 @@ class Merging(NamedTuple):
     components: Components
     workspace: Workspace
     candidates: Candidates
+
+
+@helper
+def cells_for(size: int) -> int:
+    """The room that a component needs for its seeds and its queue."""
+    return 2 * size + PACK
 
 
 @helper
@@ -86,8 +93,8 @@ def _merge(
     if size < max(rules.min_size, 1):
         return
     if size > SMALL:
-        cells = workspace.cells[atomic_add(workspace.reserved, 0, 2 * size) :]
-    queue, seeds = cells[:size], cells[size : 2 * size]
+        cells = workspace.cells[atomic_add(workspace.reserved, 0, cells_for(size)) :]
+    seeds, queue = cells[:size], cells[size : 2 * size]
     canvas = Canvas(codes, workspace.marks, layout, pages, item + 1, True, 0, 0)
 
     members = seeds[: _list_members(fragments, components, batch_start + item, seeds)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array
+from gpu_acontrario.backend.packs import PACK, count_packs
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import RADIANS_PER_STEP
@@ -18,11 +19,13 @@ from gpu_acontrario.segments.merge import (
     SMALL,
     Merging,
     Workspace,
+    cells_for,
     merge_components,
     merge_on_pages,
 )
 from gpu_acontrario.segments.part import Part, whole
 from gpu_acontrario.segments.regions import Rules
+from gpu_acontrario.segments.seeds import RIM, probe_steps
 from gpu_acontrario.segments.tiles import FRAGMENT, NONE, Fragments, Tiling, grow_tiles, tiling_of
 
 _LINK_SLACK = 32 / 22.5  # two pieces of one region may differ by more than the tolerance
@@ -69,7 +72,7 @@ class Growth(NamedTuple):
         return tiling_of(box, (height, width))
 
     def grow(self, part: Part, tiling: Tiling, candidates: Candidates) -> Fragments:
-        """Grow regions in each tile. `part` must reach a pixel beyond them."""
+        """Grow regions in each tile. `part` must reach `RIM` pixels beyond them."""
         backend, xp, (height, width) = self.backend, self.backend.xp, tiling.box.shape
         # Each fragment has a pixel beside a seam. What stays unused of this room is never touched.
         alone = (tiling.height, tiling.width) == part.field_shape
@@ -81,13 +84,14 @@ class Growth(NamedTuple):
             in_columns=xp.full((tiling.columns, 2, height), NONE, np.int32),
             in_rows=xp.full((tiling.rows, 2, width), NONE, np.int32),
         )
-        padded = layout(backend, tiling.width + 2)
-        cells = marks_size(tiling.height, padded.stride)
+        padded = layout(backend, PACK * count_packs(tiling.width + 2 * RIM), -RIM, -RIM)
+        cells = marks_size(tiling.height + 2 * RIM, padded.stride)
+        probes = backend.asarray(probe_steps(padded.stride, 0 if self.settings.tile is None else RIM))
         types = np.uint32, np.uint16, np.uint32, np.uint32
         backend.launch(
             grow_tiles,
             tiling.rows * tiling.columns,
-            *(part, self.peak, tiling, padded, self.rules, fragments, candidates),
+            *(part, self.peak, tiling, padded, probes, self.rules, fragments, candidates),
             scratch=[*((cells, dtype) for dtype in types), (self.settings.bins, np.int32)],
         )
         return fragments
@@ -122,7 +126,7 @@ class Growth(NamedTuple):
         xp, count = self.backend.xp, len(components.size)
         workspace = Workspace(
             marks=xp.zeros(marks_size(*codes.shape), np.uint16),
-            cells=xp.empty(2 * pixels, np.uint32),
+            cells=xp.empty(cells_for(pixels) + PACK * (pixels // SMALL), np.uint32),
             reserved=xp.zeros(1, np.int64),
         )
         rules = self.rules._replace(first_check=_FIRST_CHECK)
@@ -135,7 +139,7 @@ class Growth(NamedTuple):
                 kernel,
                 min(BATCH, count - start),
                 *(start, job, *more),
-                scratch=[(2 * SMALL, np.uint32), (self.settings.bins, np.int32)],
+                scratch=[(cells_for(SMALL), np.uint32), (self.settings.bins, np.int32)],
             )
 
 

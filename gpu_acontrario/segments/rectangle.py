@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import Array, f32, helper, u64
+from gpu_acontrario.backend.packs import PACK, Mask, Pack, count_of, load_near, ramp, where
 from gpu_acontrario.core.codes import FINE_TURN, deviation
 from gpu_acontrario.probability.elementary import atan2
 from gpu_acontrario.segments.part import Part, whole
@@ -94,6 +95,14 @@ def columns_in(part: Part, r: Rectangle, y: int) -> tuple[int, int]:
 
 
 @helper
+def deviations_at(part: Part, x: int, stop: int, y: int, direction: int) -> tuple[Pack, Mask]:
+    """The `deviation` of a pack of pixels from (x, y) on, and which lie before column `stop`."""
+    real = ramp(x) < stop
+    codes = where(real, load_near(part.codes[u64(y - part.box.top)], x - part.box.left), 0)
+    return deviation(codes, direction), real
+
+
+@helper
 def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     """Count the pixels, and those whose deviation from the axis is below the tolerance."""
     pixels = aligned = 0
@@ -101,10 +110,12 @@ def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     top, bottom = rows_in(part, r)
     for y in range(top, bottom):
         left, right = columns_in(part, r, y)
-        row = u64(y - part.box.top)
-        for column in range(left - part.box.left, right - part.box.left):
-            pixels += 1
-            aligned += deviation(part.codes[row, u64(column)], direction) < tolerance
+        pixels += max(right - left, 0)
+        while True:  # most rows fit one pack, so this branch is foreseen
+            aligned += count_of(deviations_at(part, left, right, y, direction)[0] < tolerance)
+            left += PACK
+            if left >= right:
+                break
     return pixels, aligned
 
 

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, larger, lowest_bit, smaller, u64
+from gpu_acontrario.backend.kernels import Array, f64, fma, helper, i32, i64, larger, lowest_bit, smaller, u64
+from gpu_acontrario.backend.packs import PACK, Pack, append_where, bits_of, cast, count_of, gather, least_of, member, most_of, repeat, sum_of, where
 from gpu_acontrario.core.codes import TURN, angle_of, difference, weight_of
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import (
@@ -12,6 +13,7 @@ from gpu_acontrario.segments.canvas import (
     free_neighbours,
     mark_index,
     neighbour,
+    pack_at,
     position,
     set_marks,
 )
@@ -31,7 +33,10 @@ class Rules(NamedTuple):
 
 
 class Region(NamedTuple):
-    """A region whose members are the first `size` pixels of a queue, its seed first."""
+    """A region whose members are the first `size` pixels of a queue, its seed first.
+
+    A queue has room for a pack beyond its last pixel.
+    """
 
     size: int
     angle: int  # the mean of the members'
@@ -48,12 +53,12 @@ def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) 
     lowest, span = -tolerance, 2 * tolerance
     scanned, size, check, touches = 0, 1, rules.first_check, False
     while scanned < size:
-        member = queue[u64(scanned)]
+        last = queue[u64(scanned)]
         scanned += 1
-        bits, foreign = free_neighbours(canvas, member)
+        bits, foreign = free_neighbours(canvas, last)
         touches |= foreign
         while bits:
-            pixel = neighbour(canvas, member, lowest_bit(bits))
+            pixel = neighbour(canvas, last, lowest_bit(bits))
             bits &= bits - u64(1)
             angle = difference(angle_of(canvas.codes[pixel]), reference)
             # Masks instead of a branch, which no predictor could guess.
@@ -74,18 +79,26 @@ def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) 
 
 
 @helper
+def _offsets(canvas: Canvas, pixels: Pack, x: float, y: float) -> tuple[Pack, Pack]:
+    xs, ys = position(canvas, pixels)
+    return cast(xs, f64) - x, cast(ys, f64) - y
+
+
+@helper
 def _inertia(canvas: Canvas, pixels: Array) -> tuple[float, float, float, float]:
     """The centroid weighted by gradient, and the long axis as (cos 2 phi, sin 2 phi), unscaled."""
     x0, y0 = position(canvas, pixels[0])  # moments about a member lose no digits
-    total = sx = sy = excess = product = 0.0
-    for i in range(len(pixels)):
-        px, py = position(canvas, pixels[i])
-        x, y, weight = float(px - x0), float(py - y0), float(weight_of(canvas.codes[pixels[i]]))
-        total, sx, sy = total + weight, sx + weight * x, sy + weight * y
-        excess += weight * (x * x - y * y)
-        product += weight * (x * y)
+    weights = xs = ys = excess = product = repeat(0.0)
+    for start in range(0, len(pixels), PACK):
+        pack, real = pack_at(pixels, start)
+        x, y = _offsets(canvas, pack, x0, y0)
+        weight = cast(where(real, weight_of(gather(canvas.codes, pack)), 0), f64)
+        wx, wy = weight * x, weight * y
+        weights, xs, ys = weights + weight, xs + wx, ys + wy
+        excess, product = fma(wx - wy, x + y, excess), fma(wx, y, product)
+    total, sx, sy = sum_of(weights), sum_of(xs), sum_of(ys)
     cx, cy = sx / total, sy / total
-    return x0 + cx, y0 + cy, excess - (sx * cx - sy * cy), 2 * (product - sx * cy)
+    return x0 + cx, y0 + cy, sum_of(excess) - (sx * cx - sy * cy), 2 * (sum_of(product) - sx * cy)
 
 
 @helper
@@ -112,13 +125,13 @@ def fit(canvas: Canvas, pixels: Array) -> Rectangle:
     """The rectangle of some pixels on the canvas, pointing either way."""
     cx, cy, cos2, sin2 = _inertia(canvas, pixels)
     dx, dy = long_axis(cos2, sin2)
-    back = front = low = high = 0.0
-    for i in range(len(pixels)):
-        x, y = position(canvas, pixels[i])
-        along, across = (x - cx) * dx + (y - cy) * dy, (y - cy) * dx - (x - cx) * dy
+    back = front = low = high = repeat(0.0)
+    for start in range(0, len(pixels), PACK):
+        x, y = _offsets(canvas, pack_at(pixels, start)[0], cx, cy)
+        along, across = x * dx + y * dy, y * dx - x * dy
         back, front = smaller(back, along), larger(front, along)
         low, high = smaller(low, across), larger(high, across)
-    return spanned(cx, cy, dx, dy, back, front, high - low)
+    return spanned(cx, cy, dx, dy, least_of(back), most_of(front), most_of(high) - least_of(low))
 
 
 @helper
@@ -127,36 +140,41 @@ def is_dense(size: int, r: Rectangle, density: float) -> bool:
 
 
 @helper
-def _squared_distance(canvas: Canvas, pixel: int, x: int, y: int) -> int:
-    px, py = position(canvas, pixel)
-    return (px - x) * (px - x) + (py - y) * (py - y)
+def _squared_distances(canvas: Canvas, pixels: Pack, seed: int) -> Pack:
+    x0, y0 = position(canvas, seed)
+    x, y = _offsets(canvas, pixels, x0, y0)
+    return x * x + y * y
 
 
 @helper
 def _local_tolerance(canvas: Canvas, pixels: Array, radius: float) -> int:
     """Twice the standard deviation of the angles near the seed."""
-    x, y = position(canvas, pixels[0])
-    reference = angle_of(canvas.codes[pixels[0]])
-    count = total = squares = 0
-    for i in range(len(pixels)):
-        near = i64(_squared_distance(canvas, pixels[i], x, y) < radius * radius)
-        angle = difference(angle_of(canvas.codes[pixels[i]]), reference) & -near
-        count, total, squares = count + near, total + angle, squares + angle * angle
-    variance = max(squares / count - (total / count) * (total / count), 0.0)
-    return min(int(2 * math.sqrt(variance) + 0.5), TURN // 2)
+    seed = pixels[0]
+    reference, count = angle_of(canvas.codes[seed]), 0
+    totals = squares = repeat(0.0)
+    for start in range(0, len(pixels), PACK):
+        pack, real = pack_at(pixels, start)
+        near = real & (_squared_distances(canvas, pack, seed) < radius * radius)
+        if bits_of(near):
+            angle = difference(angle_of(gather(canvas.codes, pack)), reference)
+            turn = cast(where(near, angle, 0), f64)
+            count, totals, squares = count + count_of(near), totals + turn, squares + turn * turn
+    mean = sum_of(totals) / count
+    return min(int(2 * math.sqrt(max(sum_of(squares) / count - mean * mean, 0.0)) + 0.5), TURN // 2)
 
 
 @helper
 def _keep_within(canvas: Canvas, pixels: Array, squared_radius: float) -> int:
     """Free the pixels too far from the seed, move the rest to the front, and count them."""
-    x, y = position(canvas, pixels[0])
-    size = 0
-    for i in range(len(pixels)):
-        pixel = pixels[i]
-        near = _squared_distance(canvas, pixel, x, y) <= squared_radius
-        canvas.marks[mark_index(canvas, pixel)] = TAKEN if near else canvas.colour
-        pixels[u64(size)] = pixel
-        size += near
+    seed, size = pixels[0], 0
+    for start in range(0, len(pixels), PACK):
+        pack, real = pack_at(pixels, start)
+        near = _squared_distances(canvas, pack, seed) <= squared_radius
+        if bits_of(~near):
+            marks = where(near, i32(TAKEN), canvas.colour)
+            for i in range(PACK):
+                canvas.marks[mark_index(canvas, member(pack, i))] = member(marks, i)
+        size = append_where(pixels, size, pack, real & near)
     return size
 
 

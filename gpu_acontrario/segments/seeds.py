@@ -1,7 +1,49 @@
-"""Step 3 of LSD: order pixels by decreasing gradient, in bins."""
+"""Step 3 of LSD: choose the seeds, and order them by decreasing gradient, in bins."""
+
+import functools
+import math
+
+import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, helper, u64
-from gpu_acontrario.core.codes import weight_of
+from gpu_acontrario.backend.packs import PACK, append_where, gather, integer
+from gpu_acontrario.core.codes import angle_of, difference, weight_of
+from gpu_acontrario.segments.canvas import pack_at
+
+RIM = 4  # how far along its level line a seed looks, either way
+_SECTOR_BITS = 10  # of an angle, which its probes ignore
+
+
+@functools.lru_cache(maxsize=8)
+def probe_steps(stride: int, reach: int) -> np.ndarray:
+    """For each sector of angles, the step to the pixel that lies `reach` further on."""
+    sectors = 1 << 16 - _SECTOR_BITS
+    ahead = (reach * np.exp(2j * math.pi * (np.arange(sectors) + 0.5) / sectors)).round()
+    return (ahead.imag * stride + ahead.real).astype(np.int32)
+
+
+@helper
+def _follows(other: int, code: int, tolerance: int) -> bool:
+    turn = difference(angle_of(other), angle_of(code))
+    return (other != 0) & (turn >= -tolerance) & (turn <= tolerance)
+
+
+@helper
+def keep_promising(codes: Array, pixels: Array, probes: Array, tolerance: int) -> int:
+    """Move to the front the pixels whose level line goes on a little, and count them.
+
+    Any region that can be a segment has such pixels. The rest, most pixels of a texture, would
+    only seed regions that are too small to keep. They can still join one.
+    """
+    size = 0
+    for start in range(0, len(pixels), PACK):
+        pack, real = pack_at(pixels, start)
+        code = gather(codes, pack)
+        step = gather(probes, angle_of(code) >> _SECTOR_BITS)
+        ahead, behind = gather(codes, integer(pack) + step), gather(codes, integer(pack) - step)
+        goes_on = _follows(ahead, code, tolerance) | _follows(behind, code, tolerance)
+        size = append_where(pixels, size, pack, real & goes_on)
+    return size
 
 
 @helper

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
+from gpu_acontrario.backend.kernels import Array, atomic_add, helper, i32, kernel, lowest_bit, u16, u32, u64
+from gpu_acontrario.backend.packs import PACK, Mask, Pack, append_where, bits_of, cast, load_near, member, ramp, store, store_some, where
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.segments.candidates import Candidates
 from gpu_acontrario.segments.canvas import (
@@ -15,11 +16,12 @@ from gpu_acontrario.segments.canvas import (
     Layout,
     is_free,
     mark_index,
+    pack_at,
     position,
 )
-from gpu_acontrario.segments.part import Part, code_at
+from gpu_acontrario.segments.part import Part
 from gpu_acontrario.segments.regions import Region, Rules, cut_and_propose, grow
-from gpu_acontrario.segments.seeds import sort_seeds
+from gpu_acontrario.segments.seeds import RIM, keep_promising, sort_seeds
 
 NONE = -1
 # A fragment's rank rises with its seed's row, and then column.
@@ -51,41 +53,30 @@ class Fragments(NamedTuple):
 
 
 @helper
-def _copy_tile(part: Part, canvas: Canvas, height: int, width: int) -> bool:
-    """Copy a tile to its canvas, with its defined pixels free. Tell whether there are any."""
-    anything, stride = 0, canvas.layout.stride
-    for y in range(height):
-        source = part.codes[canvas.top - part.box.top + y, canvas.left - part.box.left :]
-        copy, marks = canvas.codes[y * stride :], canvas.marks[(y + 1) * stride + 1 :]
-        for x in range(u64(width)):
-            code = source[x]
-            copy[x], marks[x] = code, FREE if code else TAKEN
-            anything |= code
-    return anything != 0
-
-
-@helper
-def _mark_surroundings(part: Part, canvas: Canvas, height: int, width: int) -> None:
-    box = part.box
-    for y in range(-1, height + 1):
-        for x in range(-1, width + 1, width + 1 if 0 <= y < height else 1):
-            row, column = canvas.top + y, canvas.left + x
-            inside = box.top <= row < box.bottom and box.left <= column < box.right
-            defined = inside and code_at(part, column, row) != 0
-            pixel = y * canvas.layout.stride + x
-            canvas.marks[mark_index(canvas, pixel)] = FOREIGN if defined else TAKEN
-
-
-@helper
-def _list_defined(canvas: Canvas, height: int, width: int, pixels: Array) -> int:
-    """List pixels by increasing x, then y, which is the published order within a bin."""
-    count = 0
-    for x in range(width):
-        for y in range(height):
-            pixel = y * canvas.layout.stride + x
-            pixels[u64(count)] = pixel
-            count += canvas.marks[mark_index(canvas, pixel)]
+def _copy_tile(part: Part, canvas: Canvas, height: int, width: int, defined: Array) -> int:
+    """Copy a tile and its rim to the canvas. List and count its defined pixels, which are free."""
+    box, stride, count = part.box, canvas.layout.stride, 0
+    marks = canvas.marks[mark_index(canvas, 0) :]
+    rows, columns = box.bottom - box.top, box.right - box.left
+    for y in range(-RIM, height + RIM):
+        row, first = canvas.top - box.top + y, (y + RIM) * stride
+        source = part.codes[u64(min(max(row, 0), rows - 1))]
+        known, own = columns if 0 <= row < rows else 0, width if 0 <= y < height else 0
+        for x in range(0, stride, PACK):
+            column = canvas.left - box.left - RIM + x
+            code = load_near(source, column)
+            if column < 0 or column + PACK > known:
+                code = where(_within(ramp(column), known), code, 0)
+            free = (code != 0) & _within(ramp(x - RIM), own)
+            store(canvas.codes, first + x, code)
+            store(marks, first + x, cast(where(free, i32(FREE), where(code != 0, i32(FOREIGN), TAKEN)), u16))
+            count = append_where(defined, count, cast(ramp(first + x), u32), free)
     return count
+
+
+@helper
+def _within(numbers: Pack, stop: int) -> Mask:
+    return cast(numbers, u32) < stop
 
 
 @helper
@@ -101,13 +92,17 @@ def _keep_fragment(
     in_rows = fragments.in_rows[top // tiling.height]
     stride = part.codes.shape[1]
     corner = (canvas.top - part.box.top) * stride + canvas.left - part.box.left
-    for i in range(region.size):
-        x, y = position(canvas, queue[i])
-        fragments.pixels[u64(start + i)] = corner + y * stride + x
-        if x == 0 or x == tiling.width - 1:
-            in_columns[1 if x else 0, top + y] = index
-        if y == 0 or y == tiling.height - 1:
-            in_rows[1 if y else 0, left + x] = index
+    for i in range(0, region.size, PACK):
+        xs, ys = position(canvas, pack_at(queue[: region.size], i)[0])
+        store_some(fragments.pixels[start:], i, region.size, cast(corner + ys * stride + xs, u32))
+        bits = bits_of(~(_within(xs - 1, max(tiling.width - 2, 0)) & _within(ys - 1, max(tiling.height - 2, 0))))
+        while bits:
+            x, y = member(xs, lowest_bit(bits)), member(ys, lowest_bit(bits))
+            bits &= bits - u64(1)
+            if x == 0 or x == tiling.width - 1:
+                in_columns[1 if x else 0, top + y] = index
+            if y == 0 or y == tiling.height - 1:
+                in_rows[1 if y else 0, left + x] = index
     record.rank = fragments.pixels[start]
 
 
@@ -118,6 +113,7 @@ def grow_tiles(
     peak: Array,
     tiling: Tiling,
     layout: Layout,
+    probes: Array,
     rules: Rules,
     fragments: Fragments,
     candidates: Candidates,
@@ -133,10 +129,10 @@ def grow_tiles(
     height = min(tiling.height, tiling.box.bottom - top)
     width = min(tiling.width, tiling.box.right - left)
     canvas = Canvas(copy, marks, layout, None, FREE, False, left, top)
-    if not _copy_tile(part, canvas, height, width):
+    count = _copy_tile(part, canvas, height, width, queue)
+    count = keep_promising(copy, queue[:count], probes, rules.tolerance)
+    if not count:
         return
-    _mark_surroundings(part, canvas, height, width)
-    count = _list_defined(canvas, height, width, queue)
     sort_seeds(copy, queue[:count], peak[0], bin_counts, seeds)
     for i in range(count):
         if not is_free(canvas, seeds[i]):
