@@ -4,7 +4,7 @@ import functools
 import os
 import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any, Protocol
@@ -15,14 +15,30 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
+from numba.cpython.builtins import max_vararg, min_vararg
 
-from cpu_fallback import primitives
+from cpu_fallback import pipeline, primitives
 from cpu_fallback.primitives import atomic_add
 from cpu_fallback.threads import CLAIMED, FINISHED
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = [Path(str(file)).read_bytes() for file in (__file__, primitives.__file__)]
-_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+_SOURCES = [
+    Path(str(file)).read_bytes() for file in (__file__, pipeline.__file__, primitives.__file__)
+]
+_helper = numba.njit(
+    forceinline=True, no_cpython_wrapper=True, pipeline_class=pipeline.HelperCompiler, **_OPTIONS
+)
+# Numba's own take the long way to machine code, once for each combination of types.
+_BUILTINS = {
+    "max": _helper(lambda *values: max_vararg(values)),
+    "min": _helper(lambda *values: min_vararg(values)),
+}
+
+
+def _inline(function: Any) -> Any:
+    return _helper(FunctionType(function.__code__, _BUILTINS | function.__globals__))
+
+
 _built: dict[Any, Any] = {
     **primitives.INTRINSICS,
     **{name: _inline(function) for name, function in primitives.FUNCTIONS.items()},
@@ -74,11 +90,11 @@ def _loop(progress: Any, count: int, chunk: int, patience: int, args: Any) -> bo
 @functools.cache
 def compiled_loop(kernel: Kernel) -> Callable[..., bool]:
     """Give `_loop` around the body of `kernel`. It compiles at the first call with new types."""
-    scope: Mapping[str, Any] = {**globals(), "body": kernel.specialise(_inline, _built)}
-    function = FunctionType(_loop.__code__, dict(scope))
+    scope = _BUILTINS | globals() | {"body": kernel.specialise(_inline, _built)}
+    function = FunctionType(_loop.__code__, scope)
     # Loaded code is looked up by name, so two kernels must never share one.
     function.__qualname__ = f"{kernel.name}_{kernel.fingerprint[:16]}"
-    loop = numba.njit(**_OPTIONS)(function)
+    loop = numba.njit(pipeline_class=pipeline.LoopCompiler, **_OPTIONS)(function)
     loop._cache = _KernelCache(kernel)
     return loop
 
