@@ -12,6 +12,7 @@ from cpu_fallback.vectors import (
     INT32,
     PACK,
     Pack,
+    call,
     coerce,
     common_type,
     compare,
@@ -43,6 +44,29 @@ def _cells(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, 
 
 def _bits(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(PACK)), _INT64)
+
+
+def _places(builder: Any, mask: Any) -> Any:
+    rows = ir.Constant.literal_array([constant(places, ir.IntType(8)) for places in _PLACES])
+    table = cgutils.global_constant(builder, builder.module.get_unique_name("places"), rows)
+    row = builder.load(builder.gep(table, [INT32(0), _bits(builder, mask)]))
+    return builder.zext(row, ir.VectorType(INT32, PACK))
+
+
+@intrinsic
+def places_of(typing_context: Any, mask: Any) -> Any:
+    return Pack(types.int32)(mask), lambda context, builder, signature, args: _places(builder, *args)
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if has_vector_functions(builder):
+            to_read, to_keep, data = INT32(0), INT32(3), INT32(1)
+            cell = _cell(context, builder, array, *args)
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), cell, to_read, to_keep, data)
+
+    return types.none(array, types.intp), emit
 
 
 @intrinsic
@@ -85,14 +109,9 @@ def append_where(typing_context: Any, array: Any, size: Any, pack: Any, mask: An
                 builder.store(value, _cell(context, builder, array, args[0], size))
                 size = builder.add(size, builder.zext(wanted, _INT64))
             return size
-        rows = [constant(places, ir.IntType(8)) for places in _PLACES]
-        name = builder.module.get_unique_name("places")
-        table = cgutils.global_constant(builder, name, ir.Constant.literal_array(rows))
-        bits = _bits(builder, mask)
-        places = builder.zext(builder.load(builder.gep(table, [INT32(0), bits])), constant([0] * PACK).type)
-        chosen = [builder.extract_element(pack, place) for place in members(builder, places)]
+        chosen = [builder.extract_element(pack, i) for i in members(builder, _places(builder, mask))]
         builder.store(pack_of(builder, chosen), *_cells(context, builder, signature, args))
-        return builder.add(size, builder.ctpop(bits))
+        return builder.add(size, builder.ctpop(_bits(builder, mask)))
 
     return types.intp(array, types.intp, Pack(array.dtype), mask), emit
 
@@ -229,6 +248,8 @@ INTRINSICS = {
     "store": store,
     "gather": gather,
     "append_where": append_where,
+    "places_of": places_of,
+    "prefetch": prefetch,
     "ramp": ramp,
     "repeat": repeat,
     "member": member,

@@ -37,6 +37,16 @@ def append_where(array: Array, size: int, pack: Pack, mask: Mask) -> Any:
 
 
 @primitive
+def places_of(mask: Mask) -> Pack:
+    """List the places of the true members, in int32, and after them those of the rest."""
+
+
+@primitive
+def prefetch(array: Array, index: int) -> None:
+    """Hint that a cell will be read soon. It need not exist."""
+
+
+@primitive
 def ramp(start: int) -> Pack:
     """Count up from `start`, in int32."""
 

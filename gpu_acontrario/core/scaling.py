@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, barrier, f32, fma, helper, i64, lanes, u64
-from gpu_acontrario.backend.packs import PACK, Pack, count_packs, load, repeat, store
+from gpu_acontrario.backend.packs import PACK, count_packs, load, repeat, store
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.box import Box
 
 type Span = tuple[int, int]  # the start and stop of some columns
 
 _GROUP = 7  # taps that one pass down the rows applies; a constant, so that their loop unrolls
-_RUN = 3  # the same, along a row
+_RUN = 9  # the same, along a row
 # No-data on its way along a row, where NaN would spread through weights of zero. Times any weight
 # that is not negligible, it makes the square of a gradient overflow.
 _NO_DATA, _NEGLIGIBLE = 1e37, 1e-9
@@ -123,15 +123,22 @@ def _blend_rows(image: Array, centre: int, weights: Array, span: Span, out: Arra
 
 
 @helper
-def _blend_columns(filters: Resampler, pack: int, padded: Array, first: int) -> Pack:
-    weights, total = filters.pack_weights[u64(filters.pack_kinds[u64(pack)])], repeat(f32(0))
-    for run in range(len(weights) // (_RUN * PACK)):
+def _blend_columns(filters: Resampler, one: int, other: int, padded: Array, out: Array) -> None:
+    """Write two packs, as each alone would mostly wait for its own sum."""
+    margin, weights = margin_of(filters), filters.pack_weights
+    a, b = weights[u64(filters.pack_kinds[u64(one)])], weights[u64(filters.pack_kinds[u64(other)])]
+    x, y = margin + filters.pack_starts[u64(one)], margin + filters.pack_starts[u64(other)]
+    first = second = repeat(f32(0))
+    for run in range(len(a) // (_RUN * PACK)):
         for i in range(_RUN):
             tap = run * _RUN + i
-            total = fma(load(weights, tap * PACK), load(padded, first + tap), total)
-    return total
+            first = fma(load(a, tap * PACK), load(padded, x + tap), first)
+            second = fma(load(b, tap * PACK), load(padded, y + tap), second)
+    store(out, one * PACK, first)
+    store(out, other * PACK, second)
 
 
+@helper
 def margin_of(filters: Resampler) -> int:
     """How many columns a pack may read on either side of the image."""
     return filters.pack_weights.shape[1] // PACK + 2 * PACK
@@ -143,7 +150,7 @@ def resample_row(
 ) -> None:
     """Write some packs of row `y` of the scaled image. `padded` is the team's scratch."""
     (first, last), centre, width = packs, filters.row_centres[y], image.shape[1]
-    margin, starts = (len(padded) - width) // 2, filters.pack_starts
+    margin, starts = margin_of(filters), filters.pack_starts
     left, right = max(starts[first], 0), min(starts[last - 1] + margin, width)
     if filters.row_weights.shape[1] == 0:
         for i in lanes(min(right - left, (last - first) * PACK)):
@@ -151,9 +158,9 @@ def resample_row(
         return
     _blend_rows(image, centre, filters.row_weights[y], (left, right), padded[margin:])
     barrier()
-    for i in lanes(last - first):
-        pack = first + i64(i)
-        store(out, pack * PACK, _blend_columns(filters, pack, padded, margin + starts[u64(pack)]))
+    for i in lanes((last - first + 1) // 2):
+        pack = first + 2 * i64(i)
+        _blend_columns(filters, pack, min(pack + 1, last - 1), padded, out)
 
 
 @helper

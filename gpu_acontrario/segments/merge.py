@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
-from gpu_acontrario.backend.packs import PACK
+from gpu_acontrario.backend.packs import PACK, prefetch
 from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, Pages, is_free, set_marks
@@ -69,14 +69,16 @@ def _list_members(fragments: Fragments, components: Components, root: int, out: 
 
 
 @helper
-def _gather(fragments: Fragments, members: Array, pixels: Array) -> tuple[int, int]:
+def _gather(codes: Array, fragments: Fragments, members: Array, pixels: Array) -> tuple[int, int]:
     """Copy the members' pixels. Give their mean angle, and the farthest member's distance to it."""
     reference = fragments.records[members[0]].angle
     size = total = lowest = highest = 0
     for i in range(len(members)):
         record = fragments.records[members[i]]
         for j in range(record.size):
-            pixels[u64(size + j)] = fragments.pixels[u64(record.start + j)]
+            pixel = fragments.pixels[u64(record.start + j)]
+            pixels[u64(size + j)] = pixel
+            prefetch(codes, pixel)
         angle = difference(record.angle, reference)
         size, total = size + record.size, total + angle * record.size
         lowest, highest = min(lowest, angle), max(highest, angle)
@@ -98,7 +100,7 @@ def _merge(
     canvas = Canvas(codes, workspace.marks, layout, pages, item + 1, True, 0, 0)
 
     members = seeds[: _list_members(fragments, components, batch_start + item, seeds)]
-    angle, spread = _gather(fragments, members, queue)
+    angle, spread = _gather(codes, fragments, members, queue)
     if spread <= rules.tolerance:
         rectangle = fit(canvas, queue)
         if is_dense(size, rectangle, rules.density):

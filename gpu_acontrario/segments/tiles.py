@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, i32, kernel, lowest_bit, u16, u32, u64
-from gpu_acontrario.backend.packs import PACK, Mask, Pack, append_where, bits_of, cast, load_near, member, ramp, store, store_some, where
+from gpu_acontrario.backend.packs import PACK, Mask, Pack, bits_of, cast, count_of, places_of, repeat, load_near, member, ramp, store, store_some, where
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.segments.candidates import Candidates
 from gpu_acontrario.segments.canvas import (
@@ -58,19 +58,20 @@ def _copy_tile(part: Part, canvas: Canvas, height: int, width: int, defined: Arr
     box, stride, count = part.box, canvas.layout.stride, 0
     marks = canvas.marks[mark_index(canvas, 0) :]
     rows, columns = box.bottom - box.top, box.right - box.left
-    for y in range(-RIM, height + RIM):
-        row, first = canvas.top - box.top + y, (y + RIM) * stride
-        source = part.codes[u64(min(max(row, 0), rows - 1))]
-        known, own = columns if 0 <= row < rows else 0, width if 0 <= y < height else 0
-        for x in range(0, stride, PACK):
-            column = canvas.left - box.left - RIM + x
-            code = load_near(source, column)
-            if column < 0 or column + PACK > known:
-                code = where(_within(ramp(column), known), code, 0)
-            free = (code != 0) & _within(ramp(x - RIM), own)
-            store(canvas.codes, first + x, code)
-            store(marks, first + x, cast(where(free, i32(FREE), where(code != 0, i32(FOREIGN), TAKEN)), u16))
-            count = append_where(defined, count, cast(ramp(first + x), u32), free)
+    for x in range(0, stride, PACK):  # down the columns, where many rows are fetched at once
+        column = canvas.left - box.left - RIM + x
+        known = _within(ramp(column), columns)
+        inner = cast(where(_within(ramp(x - RIM), width), i32(FREE), FOREIGN), u16)
+        for y in range(-RIM, height + RIM):
+            row, pixel = canvas.top - box.top + y, (y + RIM) * stride + x
+            code, mark = repeat(u32(0)), inner if 0 <= y < height else repeat(u16(FOREIGN))
+            if 0 <= row < rows:
+                code = where(known, load_near(part.codes[u64(row)], column), 0)
+            mark = where(code != 0, mark, TAKEN)
+            store(canvas.codes, pixel, code)
+            store(marks, pixel, mark)
+            store(defined, count, cast(places_of(mark == FREE) + pixel, u32))
+            count += count_of(mark == FREE)
     return count
 
 
