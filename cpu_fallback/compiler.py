@@ -1,5 +1,6 @@
 """Turn a kernel body into a cached machine-code loop that several threads can share."""
 
+import contextlib
 import functools
 import os
 import pickle
@@ -10,6 +11,7 @@ from types import FunctionType
 from typing import Any, Protocol
 
 import llvmlite
+import llvmlite.binding as llvm
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -90,30 +92,44 @@ def _loop(progress: Any, count: int, chunk: int, patience: int, args: Any) -> bo
 @functools.cache
 def compiled_loop(kernel: Kernel) -> Callable[..., bool]:
     """Give `_loop` around the body of `kernel`. It compiles at the first call with new types."""
-    scope = _BUILTINS | globals() | {"body": kernel.specialise(_inline, _built)}
+    scope = _BUILTINS | globals()
     function = FunctionType(_loop.__code__, scope)
     # Loaded code is looked up by name, so two kernels must never share one.
     function.__qualname__ = f"{kernel.name}_{kernel.fingerprint[:16]}"
     loop = numba.njit(pipeline_class=pipeline.LoopCompiler, **_OPTIONS)(function)
-    loop._cache = _KernelCache(kernel)
+    loop._cache = _KernelCache(kernel, scope)
     return loop
 
 
 class _KernelCache(NullCache):
     """Stands in for Numba's cache, which misses edits to helpers and can tear between processes."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, scope: dict[str, Any]) -> None:
+        self._kernel, self._scope = kernel, scope
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         code = self._kernel.load(_target(signature, context.codegen()))
-        try:
-            return code and CompileResult._rebuild(context, *pickle.loads(code))
-        except (AttributeError, ImportError):  # the same code, from when it lived in another module
-            return None
+        if code:
+            # Its types may have moved to another module since.
+            with contextlib.suppress(AttributeError, ImportError):
+                return CompileResult._rebuild(context, *pickle.loads(code))
+        # Numba will compile, and only that needs the helpers wrapped.
+        self._scope["body"] = self._kernel.specialise(_inline, _built)
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        self._kernel.store(_target(signature, result.codegen), dumps(result._reduce()))
+        self._kernel.store(_target(signature, result.codegen), _serialise(result))
+
+
+def _serialise(result: Any) -> bytes:
+    """Pack the machine code, without the LLVM code that is slow to load and serves only to inline.
+
+    Numba reads the names of the functions from the latter, so a stub stands for it.
+    """
+    (name, kind, (machine_code, _)), *rest = result._replace(type_annotation=None)._reduce()
+    entry = result.fndesc.llvm_cpython_wrapper_name
+    stub = llvm.parse_assembly(f'define void @"{entry}"() {{ ret void }}')
+    return dumps(((name, kind, (machine_code, stub.as_bitcode())), *rest))
 
 
 def _target(signature: Any, codegen: Any) -> str:

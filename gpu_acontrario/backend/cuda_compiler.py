@@ -2,6 +2,8 @@
 
 numba-cuda is only the compiler. Its own launcher ignores CuPy's stream and cannot turn fused
 multiply-add off, which would make results differ from the CPU's.
+
+Every process imports this module, so what is slow to import waits until there is a GPU.
 """
 
 import functools
@@ -9,11 +11,9 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
-from unittest import mock
 
 import numpy as np
 
@@ -75,6 +75,8 @@ def _scalar(value: Any) -> np.generic:
 
 def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, str]:
     """Give the machine code for (count, args, scratch) of these types, and its entry's name."""
+    from importlib.metadata import version
+
     from cuda.bindings import nvjitlink
 
     tools = sys.version, version("numba"), version("numba-cuda"), nvjitlink.version(), _SOURCE
@@ -88,6 +90,8 @@ def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, s
 
 def intermediate(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
     """Compile to LTO-IR, the last form in which multiplications and additions are not yet fused."""
+    from unittest import mock
+
     from numba.core.compiler_lock import global_compiler_lock
 
     capability = divmod(architecture, 10)
@@ -188,6 +192,8 @@ def _numba_type(description: Any) -> Any:
 @functools.cache
 def _numba_cuda() -> Any:
     """Import numba-cuda 0.30, which uses things that NumPy 2.5 has deprecated or removed."""
+    from unittest import mock
+
     row_stack = mock.patch("numpy.row_stack", lambda arrays: np.vstack(arrays), create=True)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning), row_stack:
         import numba.cuda.np.arrayobj

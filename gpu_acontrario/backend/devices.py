@@ -161,7 +161,8 @@ _warned: list[str] = []
 def move[T](value: T, backend: Backend) -> T:
     """Bring an array, or all the arrays of a result or a tuple, to a backend.
 
-    A tuple inside a result is a description for the host, such as a lattice, and stays there.
+    A tuple inside a result is a description for the host, such as a lattice, and never
+    leaves it.
     """
     if isinstance(value, np.ndarray) or on_gpu(value):
         return backend.asarray(value)
@@ -172,7 +173,8 @@ def move[T](value: T, backend: Backend) -> T:
             return make(members)
     if dataclasses.is_dataclass(value):
         result: Any = value
-        moved = {n: move(m, backend) for n, m in vars(value).items() if not isinstance(m, tuple)}
+        staying = () if isinstance(backend, CpuBackend) else tuple
+        moved = {n: move(m, backend) for n, m in vars(value).items() if not isinstance(m, staying)}
         if any(member is not getattr(value, name) for name, member in moved.items()):
             return dataclasses.replace(result, **moved)
     return value

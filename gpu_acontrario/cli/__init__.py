@@ -3,13 +3,14 @@
 Nothing here imports NumPy, Numba or Rich at the top, so help and refusals come at once.
 """
 
+import contextlib
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from gpu_acontrario import __version__
-from gpu_acontrario.cli import console
+from gpu_acontrario.cli import console, garbage
 from gpu_acontrario.cli.commands.alignments import alignments
 from gpu_acontrario.cli.commands.clusters import clusters
 from gpu_acontrario.cli.commands.codec import decode, encode
@@ -49,10 +50,11 @@ def _acontrario(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and give its exit status."""
+    """Run the command, and give its exit status. Without `arguments` it is this whole process."""
     command = typer.main.get_command(app)
     try:
         with (
+            garbage.ignored() if arguments is None else contextlib.nullcontext(),
             console.plain_warnings(),
             console.sure_interrupts(),
             console.tidy_termination() as heard,

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import gpu_acontrario as ac
+from gpu_acontrario.cli import garbage
 from gpu_acontrario.cli.console import UsageError, cause
 
 if TYPE_CHECKING:
@@ -138,6 +139,7 @@ class Running:
 
         ac.set_threads(self.threads)
         compute(lambda backend: None, self.device, like=None)
+        garbage.resume()
         return cpu().threads
 
 
