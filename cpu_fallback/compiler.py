@@ -20,8 +20,8 @@ from numba.core.serialize import dumps
 from numba.cpython.builtins import max_vararg, min_vararg
 
 from cpu_fallback import packs, pipeline, primitives, vectors
-from cpu_fallback.primitives import atomic_add
-from cpu_fallback.threads import CLAIMED, FINISHED
+from cpu_fallback.primitives import atomic_add, atomic_max
+from cpu_fallback.threads import CLAIMED, FINISHED, PATIENCE
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = [
@@ -73,8 +73,12 @@ class Kernel(Protocol):
 body: Any = None  # each loop's own globals replace this
 
 
-def _loop(progress: Any, count: int, chunk: int, patience: int, args: Any) -> bool:
+def _loop(
+    progress: Any, count: int, chunk: int, bell: Any, ticket: int, leads: bool, args: Any
+) -> bool:
     """Claim and run chunks of items until none is left. Tell whether all are finished."""
+    if leads:
+        atomic_max(bell, 0, ticket)
     while True:
         # The max lets LLVM prove that items are not negative, and so vectorise.
         first = max(atomic_add(progress, CLAIMED, chunk), 0)
@@ -84,9 +88,13 @@ def _loop(progress: Any, count: int, chunk: int, patience: int, args: Any) -> bo
         for i in range(size):
             body(first + i, *args)
         atomic_add(progress, FINISHED, size)
-    # The last chunks usually end sooner than a sleeping thread can be woken.
-    while patience > 0 and atomic_add(progress, FINISHED, 0) < count:
-        patience -= 1
+    # The last chunks usually end, and the next launch starts, sooner than a thread can be woken.
+    for _ in range(PATIENCE):
+        if atomic_add(progress, FINISHED, 0) == count if leads else atomic_add(bell, 0, 0) > ticket:
+            break
+    else:
+        if leads:
+            atomic_max(bell, 0, ticket + 1)  # it will sleep, and the others must not tarry
     return atomic_add(progress, FINISHED, 0) == count
 
 

@@ -39,7 +39,9 @@ def _cells(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, 
     """From an array and an index, a pointer to a pack, and its alignment."""
     cell = _cell(context, builder, signature.args[0], *args[:2])
     dtype = signature.args[0].dtype
-    return builder.bitcast(cell, context.get_value_type(Pack(dtype)).as_pointer()), dtype.bitwidth // 8
+    return builder.bitcast(
+        cell, context.get_value_type(Pack(dtype)).as_pointer()
+    ), dtype.bitwidth // 8
 
 
 def _bits(builder: Any, mask: Any) -> Any:
@@ -55,7 +57,9 @@ def _places(builder: Any, mask: Any) -> Any:
 
 @intrinsic
 def places_of(typing_context: Any, mask: Any) -> Any:
-    return Pack(types.int32)(mask), lambda context, builder, signature, args: _places(builder, *args)
+    return Pack(types.int32)(mask), lambda context, builder, signature, args: _places(
+        builder, *args
+    )
 
 
 @intrinsic
@@ -109,7 +113,9 @@ def append_where(typing_context: Any, array: Any, size: Any, pack: Any, mask: An
                 builder.store(value, _cell(context, builder, array, args[0], size))
                 size = builder.add(size, builder.zext(wanted, _INT64))
             return size
-        chosen = [builder.extract_element(pack, i) for i in members(builder, _places(builder, mask))]
+        chosen = [
+            builder.extract_element(pack, i) for i in members(builder, _places(builder, mask))
+        ]
         builder.store(pack_of(builder, chosen), *_cells(context, builder, signature, args))
         return builder.add(size, builder.ctpop(_bits(builder, mask)))
 
@@ -188,7 +194,9 @@ def _elementwise(operation: Callable[..., Any], *operands: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args, operands, strict=True)
-        return operation(builder, element_type(kind), *(coerce(context, builder, *p, kind) for p in pairs))
+        return operation(
+            builder, element_type(kind), *(coerce(context, builder, *p, kind) for p in pairs)
+        )
 
     return kind(*operands), emit
 
@@ -212,8 +220,14 @@ def fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 def _choice(relation: str) -> Callable[..., Any]:
     def choose(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
-        flags = ("nnan", "nsz") if isinstance(dtype, types.Float) and has_vector_functions(builder) else ()
-        return builder.select(compare(builder, dtype, relation, a, b, flags=flags), a, b, flags=flags)
+        flags = (
+            ("nnan", "nsz")
+            if isinstance(dtype, types.Float) and has_vector_functions(builder)
+            else ()
+        )
+        return builder.select(
+            compare(builder, dtype, relation, a, b, flags=flags), a, b, flags=flags
+        )
 
     return choose
 
@@ -234,7 +248,9 @@ def _of_all(operation: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             (values,) = args
             for half in 4, 2, 1:
-                others = builder.shuffle_vector(values, values, constant([i ^ half for i in range(PACK)]))
+                others = builder.shuffle_vector(
+                    values, values, constant([i ^ half for i in range(PACK)])
+                )
                 values = operation(builder, pack.dtype, values, others)
             return builder.extract_element(values, INT32(0))
 

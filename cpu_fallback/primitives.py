@@ -39,12 +39,12 @@ def barrier() -> None:
     """Nothing to wait for: on the CPU a team is one thread."""
 
 
-atomic_add = _atomic("add")
+atomic_add, atomic_max = _atomic("add"), _atomic("max")
 
 INTRINSICS = {
     "atomic_add": atomic_add,
     "atomic_min": _atomic("min"),
-    "atomic_max": _atomic("max"),
+    "atomic_max": atomic_max,
     "atomic_swap": _atomic("xchg"),
     "lowest_bit": lowest_bit,
     **packs.INTRINSICS,

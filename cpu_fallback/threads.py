@@ -1,9 +1,12 @@
 """A thread pool for launches that last microseconds.
 
 The caller works too, and never waits for a thread that has not started: threads claim chunks
-from a shared counter, so one that wakes late finds nothing to do.
+from a shared counter, so one that wakes late finds nothing to do. One that is done waits a
+moment in machine code, until the next launch rings the bell. So it neither falls asleep between
+the stages of a call, nor asks for the GIL while the caller needs it.
 """
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -13,7 +16,7 @@ from typing import Any
 import numpy as np
 
 CLAIMED, FINISHED = 0, 1  # the counters in a launch's `progress`
-_PATIENCE = 50_000  # polls, about 0.2 ms, before the caller sleeps
+PATIENCE = 100_000  # polls, about 0.4 ms, before a thread sleeps
 _CHUNKS_PER_THREAD = 32
 
 
@@ -56,6 +59,8 @@ def _help(loop: Callable[..., bool], args: tuple[Any, ...], outcome: SimpleQueue
 
 
 _pool = _Pool()
+_bell = np.zeros(1, np.int64)  # the ticket of the latest launch
+_tickets = itertools.count(2, 2)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)  # threads do not survive a fork
 
@@ -63,13 +68,13 @@ if hasattr(os, "register_at_fork"):
 def share(loop: Callable[..., bool], count: int, grain: int, args: Sequence[tuple]) -> None:
     """Run `count` items of a compiled loop on one thread for each tuple in `args`."""
     own, *others = args
-    progress = np.zeros(2, np.int64)
     chunk = max(grain, count // (_CHUNKS_PER_THREAD * len(args)))
+    launch = np.zeros(2, np.int64), count, chunk, _bell, next(_tickets) if others else 0
     outcome: SimpleQueue[BaseException | None] = SimpleQueue()
     if others:
-        loop(np.zeros(2, np.int64), 0, 1, 0, own)  # compile here, where Ctrl-C can reach
+        loop(np.zeros(2, np.int64), 0, 1, _bell, 0, True, own)  # compile where Ctrl-C can reach
         _pool.reserve(len(others))
     for theirs in others:
-        _pool.submit(loop, (progress, count, chunk, 0, theirs), outcome)
-    if not loop(progress, count, chunk, _PATIENCE, own) and (error := outcome.get()):
+        _pool.submit(loop, (*launch, False, theirs), outcome)
+    if not loop(*launch, True, own) and (error := outcome.get()):
         raise error

@@ -130,6 +130,15 @@ def _instruction(floats: str, signed: str, unsigned: str) -> Callable[..., Any]:
     return emit
 
 
+def _with_sign(builder: Any, dtype: Any, size: Any, sign: Any) -> Any:
+    bits = ir.VectorType(ir.IntType(dtype.bitwidth), PACK)
+    top = constant([1 << dtype.bitwidth - 1] * PACK, bits.element)
+    low = builder.and_(builder.bitcast(size, bits), builder.not_(top))
+    return builder.bitcast(
+        builder.or_(low, builder.and_(builder.bitcast(sign, bits), top)), size.type
+    )
+
+
 for _name, _instructions in {
     "add": ("fadd", "add", "add"),
     "sub": ("fsub", "sub", "sub"),
@@ -153,7 +162,11 @@ for _name, _sign in dict(lt="<", le="<=", eq="==", ne="!=", ge=">=", gt=">").ite
     )
 
 _define(operator.invert, lambda builder, dtype, a: builder.not_(a), 1)
-_define(operator.neg, lambda builder, dtype, a: builder.fsub(constant([-0.0] * PACK, a.type.element), a), 1)
-_define(abs, lambda builder, dtype, a: function("fabs")(builder, a), 1)
+_define(
+    operator.neg,
+    lambda builder, dtype, a: builder.fsub(constant([-0.0] * PACK, a.type.element), a),
+    1,
+)
+_define(abs, lambda builder, dtype, a: _with_sign(builder, dtype, a, a.type(None)), 1)
+_define(math.copysign, _with_sign, 2)
 _define(math.sqrt, lambda builder, dtype, a: function("sqrt")(builder, a), 1)
-_define(math.copysign, lambda builder, dtype, a, b: function("copysign")(builder, a, b), 2)

@@ -208,7 +208,10 @@ def measure_codes(
     least = f32(max(threshold * WEIGHT_PER_LEVEL, 1))
     backend.launch(
         *(kernel, count, items, gradient.Measuring(image, filters, least, codes, peak)),
-        scratch=[(image.shape[1] + 2 * margin_of(filters), np.float32), ((2, width + 2 * PACK), np.float32)],
+        scratch=[
+            (image.shape[1] + 2 * margin_of(filters), np.float32),
+            ((2, width + 2 * PACK), np.float32),
+        ],
     )
     return codes, peak
 

@@ -18,7 +18,19 @@ from gpu_acontrario.backend.kernels import (
     u32,
     u64,
 )
-from gpu_acontrario.backend.packs import PACK, Mask, Pack, bits_of, count_packs, load, most_of, ramp, repeat, store_some, where
+from gpu_acontrario.backend.packs import (
+    PACK,
+    Mask,
+    Pack,
+    bits_of,
+    count_packs,
+    load,
+    most_of,
+    ramp,
+    repeat,
+    store_some,
+    where,
+)
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.core.codes import (
     HEAVIEST,
@@ -92,23 +104,17 @@ def _band(number: int, band_rows: int, job: Measuring) -> Box:
 
 
 @kernel(crew="team")
-def level_lines(
-    band: int, band_rows: int, job: Measuring, padded: Array, rows: Array
-) -> None:
+def level_lines(band: int, band_rows: int, job: Measuring, padded: Array, rows: Array) -> None:
     _measure(job, _band(band, band_rows, job), True, padded, rows)
 
 
 @kernel(crew="team")
-def peak_only(
-    band: int, band_rows: int, job: Measuring, padded: Array, rows: Array
-) -> None:
+def peak_only(band: int, band_rows: int, job: Measuring, padded: Array, rows: Array) -> None:
     _measure(job, _band(band, band_rows, job), False, padded, rows)
 
 
 @kernel(crew="team", grain=8)
-def level_lines_in_boxes(
-    i: int, boxes: Array, job: Measuring, padded: Array, rows: Array
-) -> None:
+def level_lines_in_boxes(i: int, boxes: Array, job: Measuring, padded: Array, rows: Array) -> None:
     box = Box(boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3])
     _measure(job, box, True, padded, rows)
 

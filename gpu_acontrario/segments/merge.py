@@ -123,7 +123,7 @@ def _merge(
     set_marks(canvas, seeds, TAKEN)  # a later batch reuses the colour
 
 
-@kernel(grain=32)
+@kernel(grain=8)
 def merge_components(
     item: int, batch_start: int, job: Merging, cells: Array, bin_counts: Array
 ) -> None:
@@ -131,7 +131,7 @@ def merge_components(
     _merge(item, batch_start, job, None, cells, bin_counts)
 
 
-@kernel(grain=32)
+@kernel(grain=8)
 def merge_on_pages(
     item: int, batch_start: int, job: Merging, pages: Pages, cells: Array, bin_counts: Array
 ) -> None:

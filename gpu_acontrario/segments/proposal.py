@@ -30,7 +30,7 @@ from gpu_acontrario.segments.tiles import FRAGMENT, NONE, Fragments, Tiling, gro
 
 _LINK_SLACK = 32 / 22.5  # two pieces of one region may differ by more than the tolerance
 _NEVER = 2**62
-_FIRST_CHECK = 256
+_FIRST_CHECK = 64
 
 
 class GrowthOptions(NamedTuple):
@@ -86,7 +86,9 @@ class Growth(NamedTuple):
         )
         padded = layout(backend, PACK * count_packs(tiling.width + 2 * RIM), -RIM, -RIM)
         cells = marks_size(tiling.height + 2 * RIM, padded.stride)
-        probes = backend.asarray(probe_steps(padded.stride, 0 if self.settings.tile is None else RIM))
+        probes = backend.asarray(
+            probe_steps(padded.stride, 0 if self.settings.tile is None else RIM)
+        )
         types = np.uint32, np.uint16, np.uint32, np.uint32
         backend.launch(
             grow_tiles,

@@ -4,7 +4,16 @@ import math
 from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import Array, f32, helper, u64
-from gpu_acontrario.backend.packs import PACK, Mask, Pack, count_of, load_near, prefetch, ramp, where
+from gpu_acontrario.backend.packs import (
+    PACK,
+    Mask,
+    Pack,
+    count_of,
+    load_near,
+    prefetch,
+    ramp,
+    where,
+)
 from gpu_acontrario.core.codes import FINE_TURN, deviation
 from gpu_acontrario.probability.elementary import atan2
 from gpu_acontrario.segments.part import Part, whole
@@ -109,7 +118,9 @@ def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     pixels = aligned = 0
     direction = direction_of(r)
     top, bottom = rows_in(part, r)
-    ahead = _ROWS_AHEAD * part.codes.shape[1] + int(_ROWS_AHEAD * r.dx * r.dy / max(r.dy * r.dy, 1e-3))
+    ahead = _ROWS_AHEAD * part.codes.shape[1] + int(
+        _ROWS_AHEAD * r.dx * r.dy / max(r.dy * r.dy, 1e-3)
+    )
     for y in range(top, bottom):
         left, right = columns_in(part, r, y)
         pixels += max(right - left, 0)

@@ -3,8 +3,33 @@
 import math
 from typing import NamedTuple
 
-from gpu_acontrario.backend.kernels import Array, f64, fma, helper, i32, i64, larger, lowest_bit, smaller, u64
-from gpu_acontrario.backend.packs import PACK, Pack, append_where, bits_of, cast, count_of, gather, least_of, member, most_of, repeat, sum_of, where
+from gpu_acontrario.backend.kernels import (
+    Array,
+    f64,
+    fma,
+    helper,
+    i32,
+    i64,
+    larger,
+    lowest_bit,
+    smaller,
+    u64,
+)
+from gpu_acontrario.backend.packs import (
+    PACK,
+    Pack,
+    append_where,
+    bits_of,
+    cast,
+    count_of,
+    gather,
+    least_of,
+    member,
+    most_of,
+    repeat,
+    sum_of,
+    where,
+)
 from gpu_acontrario.core.codes import TURN, angle_of, difference, weight_of
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import (
@@ -19,7 +44,7 @@ from gpu_acontrario.segments.canvas import (
 )
 from gpu_acontrario.segments.rectangle import Rectangle
 
-_HOPELESS = 5 / 7  # of the required density
+_HOPELESS = 0.93  # of the required density
 
 
 class Rules(NamedTuple):

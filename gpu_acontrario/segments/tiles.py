@@ -4,8 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, atomic_add, helper, i32, kernel, lowest_bit, u16, u32, u64
-from gpu_acontrario.backend.packs import PACK, Mask, Pack, bits_of, cast, count_of, places_of, repeat, load_near, member, ramp, store, store_some, where
+from gpu_acontrario.backend.kernels import (
+    Array,
+    atomic_add,
+    helper,
+    i32,
+    kernel,
+    lowest_bit,
+    u16,
+    u32,
+    u64,
+)
+from gpu_acontrario.backend.packs import (
+    PACK,
+    Mask,
+    Pack,
+    bits_of,
+    cast,
+    count_of,
+    load_near,
+    member,
+    places_of,
+    ramp,
+    repeat,
+    store,
+    store_some,
+    where,
+)
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.segments.candidates import Candidates
 from gpu_acontrario.segments.canvas import (
@@ -96,7 +121,12 @@ def _keep_fragment(
     for i in range(0, region.size, PACK):
         xs, ys = position(canvas, pack_at(queue[: region.size], i)[0])
         store_some(fragments.pixels[start:], i, region.size, cast(corner + ys * stride + xs, u32))
-        bits = bits_of(~(_within(xs - 1, max(tiling.width - 2, 0)) & _within(ys - 1, max(tiling.height - 2, 0))))
+        bits = bits_of(
+            ~(
+                _within(xs - 1, max(tiling.width - 2, 0))
+                & _within(ys - 1, max(tiling.height - 2, 0))
+            )
+        )
         while bits:
             x, y = member(xs, lowest_bit(bits)), member(ys, lowest_bit(bits))
             bits &= bits - u64(1)
