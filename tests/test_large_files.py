@@ -345,6 +345,33 @@ def test_the_coordinate_system_is_named_and_kept():
         assert copy.geotiff_metadata == original.geotiff_metadata
 
 
+def zarr_place(path):
+    ac.write_image("a.zarr", ac.read_image(path), georeference=ac.read_georeference(path))
+    return json.loads(Path("a.zarr/zarr.json").read_text())["attributes"]
+
+
+@pytest.mark.parametrize(
+    ("placement", "options", "transform"),
+    [
+        (SCALED, {}, [2, 0, 5e5, 0, -3, 4e6]),
+        (TIED, {}, [2, 1, 5e5, 1, -3, 4e6]),
+        (SCALED, {"point": True}, [2, 0, 5e5 - 1, 0, -3, 4e6 + 1.5]),
+        (SCALED, {"orientation": 2}, [-2, 0, 5e5 + 320, 0, -3, 4e6]),
+    ],
+)
+def test_zarr_keeps_the_place_as_geozarr(placement, options, transform):
+    attributes = zarr_place(geotiff(placement, **options))
+    assert np.allclose(attributes["spatial:transform"], transform, rtol=0, atol=1e-6)
+    assert (attributes["proj:code"], len(attributes["zarr_conventions"])) == ("EPSG:32618", 2)
+
+
+def test_zarr_says_what_it_cannot_keep():
+    with pytest.warns(UserWarning, match="no EPSG code"):
+        assert "proj:code" not in zarr_place(geotiff(SCALED, code=32767))
+    with pytest.warns(UserWarning, match="no place on the map"):
+        assert zarr_place(geotiff({33922: TIED[33922][:12]})) == {}
+
+
 def test_what_cannot_be_put_on_the_map_is_refused():
     ac.write_image("plain.tif", box())
     with pytest.raises(ValueError, match="needs a georeference"):

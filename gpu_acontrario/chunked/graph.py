@@ -12,8 +12,7 @@ import dask.array as da
 from gpu_acontrario.chunked.mosaic import Mosaic
 from gpu_acontrario.chunked.runner import Task
 from gpu_acontrario.core.box import Box
-
-_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
+from gpu_acontrario.io.extras import allowing_large_graphs
 
 
 class Graph:
@@ -47,11 +46,11 @@ class Graph:
         return self._mosaics[array.name].read(self, box)
 
     def keep(self, tasks: Sequence[Task]) -> list[Task]:
-        with _allowing_large_graphs():
+        with allowing_large_graphs():
             return list(dask.persist(*tasks, optimize_graph=False))
 
     def gather(self, tasks: Sequence[Task]) -> list[Any]:
-        with _allowing_large_graphs():
+        with allowing_large_graphs():
             return list(dask.compute(*tasks, optimize_graph=False))
 
 
@@ -68,9 +67,3 @@ def _call(function: Callable[..., Any], steps: list[tuple[Any, int]], /, *values
 
 def _itself(value: Any) -> Any:
     return value
-
-
-def _allowing_large_graphs() -> dask.config.set:
-    """Segments travel in the graph. Scattered instead, they would be lost with a dying worker."""
-    # Undoing a setting that was new would also delete the defaults that `distributed` loads.
-    return dask.config.set({_LARGE_GRAPH: "1 TB"} if dask.config.get(_LARGE_GRAPH, None) else {})

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 from gpu_acontrario.cli.console import UsageError, cause
 from gpu_acontrario.cli.options import Running, panel
+from gpu_acontrario.core.options import MAX_PIXELS
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.io.extras import dask_extra
 
@@ -39,8 +40,6 @@ class Scheduling:
 
 def needs_cluster(pixels: int) -> bool:
     """Tell whether an image is too large to take whole. Without Dask, all that can be is tried."""
-    from gpu_acontrario.io.raster import MAX_PIXELS
-
     if not _ALWAYS_FITS < pixels <= MAX_PIXELS:
         return pixels > MAX_PIXELS
     try:

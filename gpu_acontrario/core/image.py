@@ -12,9 +12,9 @@ from gpu_acontrario.backend.devices import adopt, home
 from gpu_acontrario.backend.kernels import Array, f32, helper, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.levels import Levels, given_levels, guess_levels
+from gpu_acontrario.core.options import MAX_PIXELS
 from gpu_acontrario.core.seam import dask_array
 
-MAX_PIXELS = 2**30  # a pixel's position, with margins, must fit 31 bits
 _BLOCK_ROWS, _BLOCK_COLUMNS = 64, 256  # stays in cache whatever the strides
 
 

@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Collection
 from typing import Any
 
+MAX_PIXELS = 2**30  # a pixel's position, with margins, must fit 31 bits
+
 
 def number(name: str, value: Any, low: float, high: float = math.inf) -> float:
     """Give `value` as a finite float from `low` to `high`."""

@@ -1,6 +1,7 @@
 """Where a GeoTIFF lies on the map."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,10 @@ _TAG_TYPES = dict.fromkeys([_SCALE, TIE_POINTS, MATRIX, _KEY_NUMBERS], "d")
 _TAG_TYPES |= {_KEYS: "H", _KEY_TEXTS: "s"}
 _PROJECTED, _PIXEL_IS_POINT, _USER_DEFINED = 1, 2, 32767
 _WORST_FIT = 0.5  # pixels between a tie point and the affine map fitted to them all
+_GEOZARR = {  # its conventions, by the prefix of their attributes
+    "spatial": "689b58e2-cf7b-45e0-9fff-9cfc0883d6b4",
+    "proj": "f17cb550-5864-4468-aeb7-f3180cfb622f",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +99,27 @@ def tiff_tags(georeference: Georeference | None, shape: tuple[int, ...]) -> list
     georeference.check_shape(shape)
     tags = georeference._tags.items()
     return [(code, _TAG_TYPES[code], np.size(value), value, True) for code, value in tags]
+
+
+def zarr_attributes(georeference: Georeference | None, shape: tuple[int, ...]) -> dict[str, Any]:
+    """Give the GeoZarr attributes that put an image of this shape on the map."""
+    if georeference is None:
+        return {}
+    georeference.check_shape(shape)
+    try:
+        corner = georeference.to_map([-0.5, -0.5])
+    except ValueError as error:
+        warnings.warn(f"The Zarr output has no place on the map. {error}", stacklevel=1)
+        return {}
+    transform = np.column_stack([_matrix(georeference._tags)[:, :2], corner])
+    found = {"spatial:dimensions": ["y", "x"], "spatial:transform": transform.ravel().tolist()}
+    if (georeference.crs or "").startswith("EPSG:"):
+        found["proj:code"] = georeference.crs
+    else:
+        message = "The coordinate system has no EPSG code, so Zarr lacks it. TIFF keeps it."
+        warnings.warn(message, stacklevel=1)
+    used = sorted({name.partition(":")[0] for name in found})
+    return {"zarr_conventions": [{"uuid": _GEOZARR[name]} for name in used], **found}
 
 
 def _crs(keys: Mapping[str, Any]) -> str | None:

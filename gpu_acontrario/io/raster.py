@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-MAX_PIXELS = 2**30
+from gpu_acontrario.core.options import MAX_PIXELS
 
 type Window = tuple[slice, slice]  # rows and columns, within the image
 

@@ -115,7 +115,7 @@ class ZarrStore:
 
 
 @contextlib.contextmanager
-def new_zarr(path: Path, layout: Layout) -> Iterator[ZarrStore]:
+def new_zarr(path: Path, layout: Layout, attributes: dict[str, Any]) -> Iterator[ZarrStore]:
     """Give a store that becomes `path` if all goes well."""
     check_zarr_writable(path)
     ndim = 2 if layout.shape[2] == 1 else 3
@@ -126,6 +126,7 @@ def new_zarr(path: Path, layout: Layout) -> Iterator[ZarrStore]:
             dtype=layout.dtype,
             chunks=(*layout.unit, layout.shape[2])[:ndim],
             dimension_names=("y", "x", "c")[:ndim],
+            attributes=attributes,
         )
         yield ZarrStore(temporary)
 
