@@ -46,12 +46,17 @@ def save_box(name, left=30):
     return path
 
 
+def save_points(path, points):
+    np.savetxt(path, points, delimiter=",", header="x,y", comments="")
+
+
 def table(source):
     """Read CSV output, from a path or from lines."""
     return np.loadtxt(source, delimiter=",", skiprows=1, ndmin=2)
 
 
-def contents(folder="."):
+def contents(folder=".", without=()):
     """Everything below a folder, with each file's bytes."""
-    paths = Path(folder).rglob("*")
+    tops = [top for top in Path(folder).glob("*") if top not in without]
+    paths = (path for top in tops for path in (top, *top.rglob("*")))
     return {p.relative_to(folder).as_posix(): p.is_file() and p.read_bytes() for p in paths}

@@ -8,6 +8,13 @@ from scipy.special import erf
 
 import gpu_acontrario as ac
 
+# For tifffile's `extratags`: pixels of 2 m, from (500,000, 4,000,000) in EPSG:32618.
+GEO_TAGS = [
+    (33550, "d", 3, [2, 2, 0]),
+    (33922, "d", 6, [0, 0, 0, 5e5, 4e6, 0]),
+    (34735, "H", 8, [1, 1, 0, 1, 3072, 0, 1, 32618]),
+]
+
 
 @functools.cache
 def camera():

@@ -4,13 +4,12 @@ import base64
 import io
 import json
 import re
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from command_line import command_fixture, contents, table  # noqa: F401
+from command_line import command_fixture, contents, save_points, table  # noqa: F401
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -26,7 +25,7 @@ POINTS = np.vstack([EVEN, rng.normal((0.3, -0.15), 0.01, (25, 2))])
 
 @pytest.fixture(autouse=True)
 def _points_file(tmp_path):
-    np.savetxt(tmp_path / "p.csv", POINTS, delimiter=",", header="x,y", comments="")
+    save_points(tmp_path / "p.csv", POINTS)
 
 
 @pytest.fixture
@@ -38,33 +37,11 @@ def is_red(rgb):
     return rgb[..., 0].astype(int) - rgb[..., 1] > 100
 
 
-@pytest.mark.parametrize(
-    ("flags", "options"),
-    [
-        ("", {}),
-        ("--grid 5", {"grid": 5}),
-        ("--grid 8x4 --epsilon 50", {"grid": (8, 4), "epsilon": 50}),
-        ("--scales 4,8x2", {"scales": [4, (8, 2)]}),
-    ],
-)
-def test_stdout_is_the_librarys_table(acontrario, flags, options):
-    status, out, messages = acontrario(*RUN, *flags.split())
-
-    c = ac.detect_clusters(POINTS, domain=DOMAIN, **options)
-    assert (status, messages) == (0, [])
-    assert out.startswith("x_min,y_min,x_max,y_max,count,expected,log10_nfa\n")
-    expected = np.column_stack([c.boxes, c.counts, c.expected, c.log10_nfa])
-    np.testing.assert_allclose(table(out.splitlines()), expected, rtol=1e-14)
-
-
-def test_every_format_is_written_without_matplotlib(acontrario, monkeypatch, found):
-    for name in [name for name in sys.modules if name.startswith("matplotlib")]:
-        monkeypatch.setitem(sys.modules, name, None)
-
+def test_json_and_drawings_hold_the_boxes(acontrario, found):
     status, out, [message] = acontrario(*RUN, "-o", "c.json", "-o", "c.png", "-o", "c.svg")
 
     assert (status, out) == (0, "")
-    assert "1 cluster among 125 points (x is column 'x', y is 'y')" in message
+    assert "1 cluster among 125 points" in message
     content = json.loads(Path("c.json").read_text())
     assert tuple(content["domain"].values()) == DOMAIN
     assert [row["count"] for row in content["clusters"]] == found.counts.tolist()

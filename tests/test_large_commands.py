@@ -17,7 +17,7 @@ import pytest
 import tifffile
 from command_line import box, command_fixture, contents, table  # noqa: F401
 from loopback import client  # noqa: F401
-from scenes import camera
+from scenes import GEO_TAGS, camera
 from subprocesses import run, start
 
 import gpu_acontrario as ac
@@ -25,11 +25,6 @@ from gpu_acontrario.cli import cluster
 from gpu_acontrario.cli.options import Running
 
 PHOTO = camera()[40:363, 100:401]
-GEO_TAGS = [
-    (33550, "d", 3, [2, 2, 0]),
-    (33922, "d", 6, [0, 0, 0, 5e5, 4e6, 0]),
-    (34735, "H", 8, [1, 1, 0, 1, 3072, 0, 1, 32618]),
-]
 
 
 @pytest.fixture
@@ -55,6 +50,14 @@ def test_a_scheduler_gives_the_results_of_one_process(acontrario, scheduler):
         assert abs(parts.astype(float) - whole).max() <= slack
     for folder in "whole", "parts":
         assert ac.read_georeference(f"{folder}/map.tif.tif").crs == "EPSG:32618"
+        assert "EPSG:32618" in Path(folder, "map.tif.zarr/zarr.json").read_text()
+
+
+@pytest.mark.parametrize("command", ["quantize", "vanishing-points", "squares"])
+def test_a_picture_keeps_its_place_on_the_map(acontrario, command):
+    tifffile.imwrite("map.tif", box(), extratags=GEO_TAGS)
+    assert acontrario(command, "map.tif", "-o", "new.tif").status == 0
+    assert ac.read_georeference("new.tif").to_map([0, 0]).tolist() == [5e5 + 1, 4e6 - 1]
 
 
 def test_a_batch_on_a_scheduler_goes_on_past_a_bad_file(acontrario, scheduler):
@@ -198,33 +201,37 @@ def test_an_image_that_would_not_fit_starts_a_private_cluster(acontrario, monkey
 
 @pytest.mark.parametrize(("name", "sign"), [("b.tif", signal.SIGTERM), ("b.zarr", signal.SIGKILL)])
 def test_an_interrupted_command_leaves_the_old_output(name, sign, tmp_path, scheduler):
-    ac.write_image(tmp_path / "a.tif", PHOTO)
-    ac.write_image(tmp_path / name, box())
-    before = contents(tmp_path)
+    folder, written, released = (tmp_path / n for n in ("files", "written", "released"))
+    folder.mkdir()
+    ac.write_image(folder / "a.tif", PHOTO)
+    ac.write_image(folder / name, box())
+    before = contents(folder)
     code = f"""
     import pathlib, sys, time
     from gpu_acontrario.chunked import canvas
     from gpu_acontrario.cli import main
-    from gpu_acontrario.io import write
+    from gpu_acontrario.io import blocks
 
-    def put(block, *arguments, block_info=None, usual=write._put, flag={str(tmp_path / ".flag")!r}):
+    def put(block, *arguments, block_info=None, usual=blocks._put):
         done = usual(block, *arguments, block_info=block_info)
-        pathlib.Path(flag).touch()
-        while pathlib.Path(flag).exists():
+        pathlib.Path({str(written)!r}).touch()
+        while not pathlib.Path({str(released)!r}).exists():
             time.sleep(0.02)
         return done
 
-    canvas.BAND_PIXELS, write._put = 10_000, put
+    canvas.BAND_PIXELS, blocks._put = 10_000, put
     sys.exit(main(["generate", "a.tif", "-o", {name!r}, "-q", *{scheduler!r}]))
     """
-    with start(code, tmp_path) as process:
-        while process.poll() is None and not (tmp_path / ".flag").exists():
-            time.sleep(0.02)
-        process.send_signal(sign)
-        errors = process.communicate()[1]
-    (tmp_path / ".flag").unlink()
+    try:
+        with start(code, folder) as process:
+            while process.poll() is None and not written.exists():
+                time.sleep(0.02)
+            process.send_signal(sign)
+            errors = process.communicate()[1]
+    finally:
+        released.touch()  # for good: a worker may yet start another block
     assert (process.returncode, errors) == (143 if sign == signal.SIGTERM else -sign, "")
-    left = {path: data for path, data in contents(tmp_path).items() if path != ".flag"}
-    if sign == signal.SIGKILL:  # which leaves no time to remove the hidden temporary
-        left = {path: data for path, data in left.items() if not path.startswith(".acontrario-")}
-    assert left == before
+    # SIGKILL leaves the hidden temporary, which workers may still be writing.
+    hidden = list(folder.glob(".acontrario-*"))
+    assert not hidden or sign == signal.SIGKILL
+    assert contents(folder, without=hidden) == before

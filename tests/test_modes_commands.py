@@ -214,6 +214,8 @@ def test_quantize(acontrario):
     )
     assert np.array_equal(ac.read_image("m.png"), np.where(box() > 100, 200, 0))
     assert np.array_equal(np.ma.masked_invalid(ac.read_image("m.tif")).mask, box() < 100)
+    assert acontrario("quantize", "a.png", "--mask", "mask.png", "-om.zarr", "--depth", 8)[0] == 0
+    assert np.array_equal(ac.read_image("m.zarr") == 0, box() < 100)
 
 
 def test_plots_on_matplotlib_axes():

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from command_line import command_fixture, table  # noqa: F401
+from command_line import command_fixture, save_points  # noqa: F401
 from matplotlib.figure import Figure
 
 import gpu_acontrario as ac
@@ -25,36 +25,10 @@ POINTS = SHARES * (200, 100) + DOMAIN[:2]
 
 @pytest.fixture(autouse=True)
 def _points_file(tmp_path):
-    np.savetxt(tmp_path / "p.csv", POINTS, delimiter=",", header="x,y", comments="")
+    save_points(tmp_path / "p.csv", POINTS)
 
 
-@pytest.mark.parametrize(
-    ("flags", "options"),
-    [
-        ("", {}),
-        ("--no-extend --epsilon 1e4", {"extend": False, "epsilon": 1e4}),
-        ("--resolution 1 --window-ratio 8", {"resolution": 1, "window_ratio": 8}),
-        ("--boxes 2,3,4,5,6,7,9,18", {"boxes": [2, 3, 4, 5, 6, 7, 9, 18]}),
-        (
-            "--method strips --widths 0.01,0.02 --angle-step 0.5",
-            {"method": "strips", "widths": [0.01, 0.02], "angle_step": 0.5},
-        ),
-    ],
-)
-def test_stdout_is_the_librarys_table(acontrario, flags, options):
-    status, out, messages = acontrario(*RUN, *flags.split())
-
-    found = ac.detect_point_alignments(POINTS, domain=DOMAIN, **options)
-    assert (status, messages) == (0, [])
-    assert out.startswith("x1,y1,x2,y2,width,count,log10_nfa\n")
-    expected = np.column_stack([found.endpoints, found.width, found.counts, found.log10_nfa])
-    np.testing.assert_allclose(table(out.splitlines()), expected, rtol=1e-14)
-
-
-def test_every_format_is_written_without_matplotlib(acontrario, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("matplotlib")]:
-        monkeypatch.setitem(sys.modules, name, None)
-
+def test_json_and_drawings_hold_the_lines(acontrario):
     status, out, [message] = acontrario(*RUN, "-o", "a.json", "-o", "a.png", "-o", "a.svg")
 
     assert (status, out) == (0, "")

@@ -64,6 +64,7 @@ def test_a_command_has_the_options_and_defaults_of_its_function(name):
     [
         ("alignments --keep maximal --directions 8", {"keep": "maximal", "directions": 8}),
         ("alignments --precision 0.2 --precision 0.1", {"precision": (0.2, 0.1)}),
+        ("alignments --precision 0.2,0.1", {"precision": (0.2, 0.1)}),
         ("squares --side 20 --p 0.4 --threshold 90", {"side": 20, "p": 0.4, "threshold": 90}),
     ],
 )

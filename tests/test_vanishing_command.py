@@ -73,6 +73,16 @@ def test_a_bad_option_is_named(acontrario, flag):
     assert f"{flag} must be" in run.messages[-1]
 
 
+@pytest.mark.parametrize("flags", ["--sectors 16,40", "--sectors 16 --sectors 40"])
+def test_a_list_takes_commas_or_repeats(acontrario, image, flags):
+    ac.write_image("a.png", image)
+
+    rows = table(acontrario("vanishing-points", "a.png", *flags.split()).out.splitlines())
+
+    expected = ac.detect_vanishing_points(ac.detect_segments(image), sectors=[16, 40])
+    assert rows[:, -1] == pytest.approx(expected.log10_nfa)
+
+
 def test_options_have_the_defaults_of_the_library():
     for group, function in (Detector, ac.detect_vanishing_points), (Source, ac.detect_segments):
         parameters = inspect.signature(function).parameters

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import gpu_acontrario as ac
 from gpu_acontrario.cli.console import UsageError, count, say
+from gpu_acontrario.cli.lists import items, settings_of
 from gpu_acontrario.cli.options import Running, as_flags, panel
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class ClusterDetector:
         str | None, _detector("Cells to test, as 20 or 20x10. By default 10.", metavar="COLSxROWS")
     ] = None
     scales: Annotated[
-        str | None,
+        list[str] | None,
         _detector("Test overlapping windows instead, from grids like 4,8,16.", metavar="GRIDS"),
     ] = None
     epsilon: Annotated[
@@ -100,7 +101,7 @@ class ClusterDetector:
         if self.grid is not None and self.scales is not None:
             raise UsageError("Give --grid or --scales, not both.")
         if self.scales is not None:
-            return {"scales": [_grid(text, "--scales") for text in self.scales.split(",")]}
+            return {"scales": [_grid(text, "--scales") for text in items(self.scales)]}
         return {} if self.grid is None else {"grid": _grid(self.grid, "--grid")}
 
 
@@ -121,16 +122,16 @@ class AlignmentDetector:
         _detector("The step to which points were rounded, or 0. By default it is found."),
     ] = None
     widths: Annotated[
-        str | None,
+        list[str] | None,
         _detector("Shares of a pair's length, or of the diagonal for strips.", metavar="A,B,..."),
     ] = None
     windows: Annotated[
-        str | None,
+        list[str] | None,
         _detector("Widths for the local density, as shares of the length.", metavar="A,B,..."),
     ] = None
     window_ratio: Annotated[float, _detector("Least ratio of a window to a width.")] = 2.0
     boxes: Annotated[
-        str | None, _detector("Numbers of boxes to try, from 2 to 62.", metavar="A,B,...")
+        list[str] | None, _detector("Numbers of boxes to try, from 2 to 62.", metavar="A,B,...")
     ] = None
     extend: Annotated[
         bool, _detector("Report whole lines rather than their most meaningful parts.")
@@ -140,27 +141,17 @@ class AlignmentDetector:
     ] = 1.0
 
     def __post_init__(self) -> None:
-        self._lists()
+        self._settings()  # refuses a bad list before any file is read
 
     def detect(self, table: "Table", running: Running) -> "ac.PointAlignments":
         """Call `detect_point_alignments`. Restate its refusals in terms of options and lines."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
         with as_flags(vars(self)):
-            given |= self._lists() | {"domain": _domain_of(table, self.domain)}
+            given: dict[str, Any] = self._settings()
+            given |= {"domain": _domain_of(table, self.domain)}
             return ac.detect_point_alignments(table.values, device=running.device, **given)
 
-    def _lists(self) -> dict[str, Any]:
-        lists = {}
-        for name, kind in ("widths", float), ("windows", float), ("boxes", int):
-            if (text := getattr(self, name)) is not None:
-                try:
-                    lists[name] = [kind(item) for item in text.split(",")]
-                except ValueError as error:
-                    example = "8,16,32" if kind is int else "0.1,0.05"
-                    raise UsageError(
-                        f"--{name} takes a list like {example}, got {text!r}."
-                    ) from error
-        return lists
+    def _settings(self) -> dict[str, Any]:
+        return settings_of(self, widths=float, windows=float, boxes=int)
 
 
 def warn_of_bounding_box(path: Path, domain: Iterable[float], structures: str) -> None:
@@ -169,6 +160,11 @@ def warn_of_bounding_box(path: Path, domain: Iterable[float], structures: str) -
         f"Warning: No --domain, so {str(path)!r} is tested in its bounding box, "
         f"{spelled(domain)}. Parts of it that were not surveyed make false {structures}."
     )
+
+
+def with_columns(summary: str, table: "Table") -> str:
+    """Add which columns were read."""
+    return f"{summary} (x is column {table.names[0]}, y is {table.names[1]})"
 
 
 def spelled(numbers: Iterable[float]) -> str:

@@ -11,6 +11,7 @@ from gpu_acontrario.core import look, options
 from gpu_acontrario.core.detections import Detections, joined, on_host
 
 _FRACTION_BITS = 4  # OpenCV takes fixed-point coordinates
+_THICKEST = 1000
 
 
 def draw_detections(
@@ -51,9 +52,7 @@ def draw_detections(
     if np.shape(color) != (3,):
         raise ValueError(f"color must be (red, green, blue), got {color!r}.")
     ink = [options.integer("each part of color", part, 0, 255) for part in color]
-    if thickness is None:
-        thickness = min(round(look.line_width(found.image_shape)), 1000)
-    thickness = options.integer("thickness", thickness, 1, 1000)
+    thickness = checked_thickness(thickness, found.image_shape)
     return draw_lines(found.curves, look.backdrop(image, found.image_shape), ink, thickness)
 
 
@@ -66,6 +65,13 @@ def draw_segments(
 ) -> np.ndarray:
     """Draw segments over their image, as `draw_detections` does."""
     return draw_detections(on_host(segments, "segments"), image, color=color, thickness=thickness)
+
+
+def checked_thickness(thickness: int | None, shape: tuple[int, int]) -> int:
+    """Check the option, or choose a thickness that suits an image of this shape."""
+    if thickness is None:
+        return min(round(look.line_width(shape)), _THICKEST)
+    return options.integer("thickness", thickness, 1, _THICKEST)
 
 
 def draw_lines(

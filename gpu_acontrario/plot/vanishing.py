@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.core import look, options
+from gpu_acontrario.core import look
 from gpu_acontrario.groups.vanishing.look import ink, strokes
 from gpu_acontrario.groups.vanishing.result import VanishingPoints, points_on_host
 from gpu_acontrario.plot.axes import image_axes
-from gpu_acontrario.plot.draw import draw_lines
+from gpu_acontrario.plot.draw import checked_thickness, draw_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,9 +34,7 @@ def draw_vanishing_points(
         A new RGB picture, on the host.
     """
     found = points_on_host(found)
-    if thickness is None:
-        thickness = min(round(look.line_width(found.image_shape)), 1000)
-    thickness = options.integer("thickness", thickness, 1, 1000)
+    thickness = checked_thickness(thickness, found.image_shape)
     return draw_members(found, look.backdrop(image, found.image_shape), thickness)
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from gpu_acontrario.cli.detecting import Showing, run_detector
+from gpu_acontrario.cli.detecting import run_detector
+from gpu_acontrario.cli.lists import settings_of
 from gpu_acontrario.cli.options import Files, Reading, Running, panel
+from gpu_acontrario.cli.showing import Showing
 
 _option = panel("Detector")
 
@@ -24,9 +26,10 @@ class Detector:
         _option("Smooth first with this Gaussian.", show_default="0.7 for a drawing, else 0"),
     ] = None
     precision: Annotated[
-        list[float] | None,
+        list[str] | None,
         _option(
-            "Angle tolerance over pi. May be repeated.",
+            "Angle tolerances, over pi.",
+            metavar="A,B,...",
             show_default="1/8, 1/16 and 1/32 if exclusive, else 1/16",
         ),
     ] = None
@@ -47,4 +50,5 @@ def alignments(
 
     `acontrario alignments facade.jpg -o lines.csv -o lines.png`
     """
-    run_detector("alignments", vars(detector), files, reading, showing, running)
+    settings = settings_of(detector, precision=float)
+    run_detector("alignments", settings, files, reading, showing, running)

@@ -10,7 +10,12 @@ import gpu_acontrario as ac
 from gpu_acontrario.cli.console import UsageError, count, say
 from gpu_acontrario.cli.options import Files, Running, Seed
 from gpu_acontrario.cli.plan import Formats, make_plan
-from gpu_acontrario.cli.point_options import ClusterDetector, Parsing, warn_of_bounding_box
+from gpu_acontrario.cli.point_options import (
+    ClusterDetector,
+    Parsing,
+    warn_of_bounding_box,
+    with_columns,
+)
 from gpu_acontrario.cli.run import Outcome, run
 from gpu_acontrario.io.suffixes import COLOR_IMAGES, RESULTS, TABLES
 
@@ -77,7 +82,7 @@ def _clusters(found: "ac.Clusters", table: "Table") -> Outcome:
             return encode_clusters(found, suffix)
         return _plot(found, table.values, title, suffix)
 
-    return Outcome(encode, f"{summary} (x is column {table.names[0]}, y is {table.names[1]})")
+    return Outcome(encode, with_columns(summary, table))
 
 
 def _samples(law: "ac.PointLaw", sets: int, seed: int, running: Running) -> Outcome:

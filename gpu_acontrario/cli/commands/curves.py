@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from gpu_acontrario.cli.detecting import Showing, run_detector
+from gpu_acontrario.cli.detecting import run_detector
 from gpu_acontrario.cli.options import Files, Reading, Running, panel
+from gpu_acontrario.cli.showing import Showing
 
 _detector = panel("Detector")
 

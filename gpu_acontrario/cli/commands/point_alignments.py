@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING
 from gpu_acontrario.cli.console import count
 from gpu_acontrario.cli.options import Files, Running
 from gpu_acontrario.cli.plan import Formats, make_plan
-from gpu_acontrario.cli.point_options import AlignmentDetector, Parsing, warn_of_bounding_box
+from gpu_acontrario.cli.point_options import (
+    AlignmentDetector,
+    Parsing,
+    warn_of_bounding_box,
+    with_columns,
+)
 from gpu_acontrario.cli.run import Outcome, run
 from gpu_acontrario.io.suffixes import COLOR_IMAGES, RESULTS, TABLES
 
@@ -41,6 +46,6 @@ def point_alignments(
 
             return chart_point_alignments(found, table.values, summary).encode(suffix)
 
-        return Outcome(encode, f"{summary} (x is column {table.names[0]}, y is {table.names[1]})")
+        return Outcome(encode, with_columns(summary, table))
 
     run(plan, running, lambda path: (path, parsing.read(path)), compute)

@@ -1,6 +1,6 @@
 """``acontrario quantize``."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,10 +8,9 @@ import gpu_acontrario as ac
 from gpu_acontrario.cli.console import count
 from gpu_acontrario.cli.options import Files, Reading, Running, as_flags
 from gpu_acontrario.cli.pictures import Depth, picture, plan_pictures
-from gpu_acontrario.cli.run import Outcome, run
-
-if TYPE_CHECKING:
-    import numpy as np
+from gpu_acontrario.cli.run import Outcome
+from gpu_acontrario.cli.scenes import Scene, run_on_scenes
+from gpu_acontrario.io.suffixes import TIFFS
 
 
 def quantize(
@@ -31,26 +30,25 @@ def quantize(
     """
     plan = plan_pictures(files, depth, reading.mask)
 
-    def compute(image: "np.ndarray") -> Outcome:
+    def compute(scene: Scene) -> Outcome:
         import numpy as np
 
         with as_flags(["epsilon", "value_range"]):
             new = ac.quantize(
-                image,
+                scene.image,
                 method=method,
                 epsilon=epsilon,
                 mask=reading.usable,
                 value_range=reading.value_range,
                 device=running.device,
             )
-        tones = np.unique(new)
-        summary = count(np.isfinite(tones).sum(), "tone")
+        known = np.isfinite(np.unique(new))
+        summary = count(known.sum(), "tone")
+        filled = new if known.all() else np.nan_to_num(new)  # only float files hold no-data
+        plain = picture(filled, depth, summary, georeference=scene.georeference)
+        if depth not in (None, 32):
+            return plain
+        floats = picture(new, depth, summary, georeference=scene.georeference)
+        return floats._replace(encode=lambda s: (floats if s in TIFFS else plain).encode(s))
 
-        def encode(suffix: str) -> bytes:
-            holds_nan = suffix in (".tif", ".tiff") and depth in (None, 32)
-            shown = new if holds_nan or np.isfinite(tones).all() else np.nan_to_num(new)
-            return picture(shown, depth, summary).encode(suffix)
-
-        return picture(new, depth, summary)._replace(encode=encode)
-
-    run(plan, running, reading.read, compute)
+    run_on_scenes(plan, reading, running, None, compute)

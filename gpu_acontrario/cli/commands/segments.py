@@ -1,8 +1,9 @@
 """``acontrario segments``."""
 
 from gpu_acontrario.cli.cluster import Scheduling
-from gpu_acontrario.cli.detecting import Showing, run_detector
+from gpu_acontrario.cli.detecting import run_detector
 from gpu_acontrario.cli.options import Detector, Files, Reading, Running
+from gpu_acontrario.cli.showing import Showing
 
 
 def segments(

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from gpu_acontrario.cli.detecting import Showing, run_detector
+from gpu_acontrario.cli.detecting import run_detector
 from gpu_acontrario.cli.options import Files, Reading, Running, panel
+from gpu_acontrario.cli.showing import Showing
 
 _option = panel("Detector")
 

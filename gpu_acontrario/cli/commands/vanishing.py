@@ -1,18 +1,17 @@
 """``acontrario vanishing-points``."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import gpu_acontrario as ac
 from gpu_acontrario.cli.console import count
-from gpu_acontrario.cli.detecting import Showing
+from gpu_acontrario.cli.lists import settings_of
 from gpu_acontrario.cli.options import Files, Reading, Running, as_flags, call_detector, panel
 from gpu_acontrario.cli.plan import Formats, make_plan
-from gpu_acontrario.cli.run import Outcome, run
+from gpu_acontrario.cli.run import Outcome
+from gpu_acontrario.cli.scenes import Scene, run_on_scenes
+from gpu_acontrario.cli.showing import Showing, background, text_or_drawing
 from gpu_acontrario.io.suffixes import COLOR_IMAGES, RESULTS
-
-if TYPE_CHECKING:
-    import numpy as np
 
 _option, _segments = panel("Detector"), panel("Segments")
 
@@ -26,8 +25,8 @@ class Detector:
     tolerance: Annotated[float, _option("Error of even the longest segment, in radians.")] = 0.025
     max_lines: Annotated[int, _option("Only this many segments vote: the longest.")] = 1000
     sectors: Annotated[
-        list[int] | None,
-        _option("Fineness of a tiling. May be repeated.", show_default="16, 32, ..., 512"),
+        list[str] | None,
+        _option("Fineness of each tiling.", metavar="A,B,...", show_default="16,32,...,512"),
     ] = None
     merge: Annotated[bool, _option("Give the pieces of one line a single vote.")] = True
     calibrate: Annotated[bool, _option("Allow for where segments lie, and their length.")] = True
@@ -57,27 +56,21 @@ def vanishing_points(
     `acontrario vanishing-points street.jpg -o points.csv -o points.png`
     """
     plan = make_plan(files, Formats(RESULTS + COLOR_IMAGES, prints=RESULTS), reading.mask)
-    settings = {name: value for name, value in vars(detector).items() if value is not None}
+    settings = settings_of(detector, sectors=int)
 
-    def compute(image: "np.ndarray") -> Outcome:
-        from gpu_acontrario.core.image import as_image
+    def compute(scene: Scene) -> Outcome:
         from gpu_acontrario.io.vanishing import encode_vanishing_points
 
-        segments = call_detector("segments", vars(source), image, reading, running)
+        seen = background(scene, plan.suffixes, showing.background)
+        segments = call_detector("segments", vars(source), scene.image, scene.reading, running)
         with as_flags(settings):
             found = ac.detect_vanishing_points(segments, device=running.device, **settings)
         found = found[: showing.top]
-        seen: Any = None
-        if showing.background:
-            seen = as_image(image, reading.usable, reading.value_range)
+        return text_or_drawing(
+            scene,
+            lambda suffix: encode_vanishing_points(found, suffix, seen),
+            lambda: ac.draw_vanishing_points(found, seen),
+            count(len(found), "vanishing point"),
+        )
 
-        def encode(suffix: str) -> bytes:
-            if suffix in RESULTS:
-                return encode_vanishing_points(found, suffix, seen)
-            from gpu_acontrario.io.write import encode_image
-
-            return encode_image(ac.draw_vanishing_points(found, seen), suffix)
-
-        return Outcome(encode, count(len(found), "vanishing point"))
-
-    run(plan, running, reading.read, compute)
+    run_on_scenes(plan, reading, running, None, compute)
