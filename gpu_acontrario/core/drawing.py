@@ -1,5 +1,6 @@
 """Drawings and masks: flat areas parted by thin slopes, which models of photographs do not suit."""
 
+from gpu_acontrario.backend.devices import home
 from gpu_acontrario.backend.kernels import Array
 
 
@@ -19,5 +20,6 @@ def drawn_share(grey: Array) -> float:
         near[1:] |= before[:-1]
         near[:-1] |= before[1:]
         near = near.T
-    slopes = int(sloping.sum())  # waits for the device
-    return slopes / int(known.sum()) if 0 < slopes <= 2 * int((near & flat).sum()) else 1.0
+    counts = [cells.sum() for cells in (sloping, known, near & flat)]
+    slopes, total, touching = home(grey).xp.stack(counts).tolist()  # waits for the device
+    return slopes / total if 0 < slopes <= 2 * touching else 1.0
