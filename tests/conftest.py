@@ -14,12 +14,23 @@ from gpu_acontrario.backend.cuda import CudaBackend
 _launched = set()
 
 
+def pytest_configure():
+    if _importable("hypothesis"):  # a GPU host may have only what the parity tests need
+        from hypothesis import settings
+
+        settings.load_profile("ci")  # the same examples on every run, and no limits on time
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: "launched_kernels" in item.fixturenames)  # these come last
     for item in items:
         if {"cuda", "cuda_toolchain"} & set(item.fixturenames):
             item.add_marker("cuda")
+        if config.pluginmanager.hasplugin("xdist"):
+            # One process must see every CUDA launch. A file's tests share fixtures and kernels.
+            group = "cuda" if item.get_closest_marker("cuda") else item.path.stem
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -55,8 +66,9 @@ def launched_kernels(pytestconfig, cuda):
     """The kernels that all the other tests have built and run on the CUDA side."""
     option = pytestconfig.option
     chosen = option.keyword or option.deselect or getattr(option, "lf", False)
-    if chosen or not all(Path(argument).is_dir() for argument in pytestconfig.args):
-        pytest.skip("needs a run of all the CUDA tests")
+    spread = hasattr(pytestconfig, "workerinput") and not option.loadgroup
+    if chosen or spread or not all(Path(argument).is_dir() for argument in pytestconfig.args):
+        pytest.skip("needs a run of all the CUDA tests in one process")
     return _launched
 
 

@@ -23,6 +23,7 @@ def two_workers(folder):
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+        client.wait_for_workers(2)  # closing would race with the restart of one that was killed
 
 
 @pytest.fixture(scope="module")

@@ -229,7 +229,7 @@ def test_reading_and_writing_overlap_with_computing(acontrario, monkeypatch):
 
 def test_only_a_few_images_are_in_memory_at_once(acontrario, monkeypatch):
     save_boxes(40)
-    read, seen, alive = ac.read_image, [], []
+    read, detect, seen, alive = ac.read_image, ac.detect_segments, [], []
 
     def tracked(*args, **options):
         image = read(*args, **options).copy()
@@ -238,6 +238,8 @@ def test_only_a_few_images_are_in_memory_at_once(acontrario, monkeypatch):
         return image
 
     monkeypatch.setattr(ac, "read_image", tracked)
+    # A thread of the CPU backend that wakes late still holds its arguments, so it gets a copy.
+    monkeypatch.setattr(ac, "detect_segments", lambda image, **more: detect(image.copy(), **more))
     acontrario("segments", "in", "-o", "out", "-f", "png", "--threads", 2)
 
     assert len(alive) == 40

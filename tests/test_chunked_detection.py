@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import tracemalloc
 from types import SimpleNamespace
 
 import dask
@@ -14,6 +13,7 @@ from data_folder import data_path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loopback import two_workers
+from peaks import peak_bytes
 from scenes import camera, edge, to_bytes
 from subprocesses import run
 
@@ -196,10 +196,7 @@ def test_memory_is_bounded():
     peaks = []
     for limit in None, 8 * LEAST:
         ac.detect_segments(image[:600], memory=limit, device="cpu")  # loads the code
-        tracemalloc.start()
-        ac.detect_segments(image, memory=limit, device="cpu")
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        peaks.append(peak_bytes(lambda m=limit: ac.detect_segments(image, memory=m, device="cpu")))
 
     assert peaks[0] < memory.bytes_needed(image, 0.8)
     assert peaks[1] < 16 * LEAST < peaks[0] / 3  # the segments and the crossing regions are extra
@@ -210,10 +207,7 @@ def test_an_array_that_goes_with_a_dask_array_is_not_copied():
     mask = da.ones(image.shape, dtype=bool, chunks=256)
     with dask.config.set(scheduler="sync"):
         ac.detect_segments(image[:300, :300], mask=mask[:300, :300], device="cpu")  # loads the code
-        tracemalloc.start()
-        ac.detect_segments(image, mask=mask, device="cpu")
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(lambda: ac.detect_segments(image, mask=mask, device="cpu"))
     assert peak < image.nbytes / 2
 
 

@@ -234,15 +234,17 @@ def test_a_fork_while_another_thread_compiles_leaves_the_compiler_free(expected)
     assert run(code) == ["0"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")
 def test_ctrl_c_stops_a_call_and_spoils_no_later_one(expected):
     code = """
-        import signal, threading
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import signal
+        # No timer thread: an interrupt while one starts or is collected can be lost.
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
         image = picture(600)
         before = detect(image)
-        for delay in range(30):
+        for delay in range(1, 31):
             try:
-                threading.Timer(delay / 1000, signal.raise_signal, [signal.SIGINT]).start()
+                signal.setitimer(signal.ITIMER_REAL, delay / 1000)
                 while True:
                     ac.detect_segments(image)
             except KeyboardInterrupt:
