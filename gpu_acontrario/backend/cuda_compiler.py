@@ -2,6 +2,8 @@
 
 numba-cuda is only the compiler. Its own launcher ignores CuPy's stream and cannot turn fused
 multiply-add off, which would make results differ from the CPU's.
+
+Every process imports this module, so what is slow to import waits until there is a GPU.
 """
 
 import functools
@@ -9,17 +11,16 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
-from unittest import mock
 
 import numpy as np
 
+from cpu_fallback import packs, vectors
 from gpu_acontrario.backend.kernels import Kernel
 
-_SOURCE = Path(__file__).read_bytes()
+_SOURCE = [Path(str(file)).read_bytes() for file in (__file__, packs.__file__, vectors.__file__)]
 _IEEE = "-fma=0", "-ftz=0", "-prec-div=1", "-prec-sqrt=1"
 
 
@@ -75,6 +76,8 @@ def _scalar(value: Any) -> np.generic:
 
 def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, str]:
     """Give the machine code for (count, args, scratch) of these types, and its entry's name."""
+    from importlib.metadata import version
+
     from cuda.bindings import nvjitlink
 
     tools = sys.version, version("numba"), version("numba-cuda"), nvjitlink.version(), _SOURCE
@@ -88,6 +91,8 @@ def cubin(kernel: Kernel, types: TupleType, architecture: int) -> tuple[bytes, s
 
 def intermediate(kernel: Kernel, types: TupleType, architecture: int) -> bytes:
     """Compile to LTO-IR, the last form in which multiplications and additions are not yet fused."""
+    from unittest import mock
+
     from numba.core.compiler_lock import global_compiler_lock
 
     capability = divmod(architecture, 10)
@@ -162,16 +167,12 @@ def _primitives() -> dict[Any, Any]:
         "atomic_max": lambda array, index, value: cuda.atomic.max(array, index, value),
         "atomic_swap": lambda array, index, value: cuda.atomic.exch(array, index, value),
         "lowest_bit": lambda bits: np.uint64(cuda.ffs(np.uint64(bits)) - 1),
-        # As on the CPU, the first argument decides the type.
-        "fma": lambda a, b, c: cuda.fma(a, type(a)(b), type(a)(c)),
-        "smaller": lambda a, b: a if a < type(a)(b) else type(a)(b),
-        "larger": lambda a, b: a if a > type(a)(b) else type(a)(b),
         "lanes": lambda count: range(
             np.uint64(cuda.threadIdx.x), np.uint64(max(count, 0)), np.uint64(cuda.blockDim.x)
         ),
         "barrier": lambda: cuda.syncthreads(),
     }
-    return {name: _inline(function) for name, function in functions.items()}
+    return packs.INTRINSICS | {name: _inline(function) for name, function in functions.items()}
 
 
 def _numba_type(description: Any) -> Any:
@@ -188,6 +189,8 @@ def _numba_type(description: Any) -> Any:
 @functools.cache
 def _numba_cuda() -> Any:
     """Import numba-cuda 0.30, which uses things that NumPy 2.5 has deprecated or removed."""
+    from unittest import mock
+
     row_stack = mock.patch("numpy.row_stack", lambda arrays: np.vstack(arrays), create=True)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning), row_stack:
         import numba.cuda.np.arrayobj
