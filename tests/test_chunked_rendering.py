@@ -4,7 +4,6 @@ import functools
 import os
 import signal
 import sys
-import tracemalloc
 from pathlib import Path
 
 import dask
@@ -12,6 +11,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from loopback import two_workers
+from peaks import peak_bytes
 from scenes import camera, edge
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
@@ -150,10 +150,7 @@ def test_encode_gives_the_bytes_in_memory(image):
 def test_encode_keeps_to_its_memory():
     image = np.pad(PHOTO / np.float32(255), ((0, 3000), (0, 1000)))
     ac.encode(image[:400, :400], memory=2**21, device="cpu")  # loads the code
-    tracemalloc.start()
-    ac.encode(image, memory=2**21, quality=1, device="cpu")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: ac.encode(image, memory=2**21, quality=1, device="cpu"))
     assert peak < image.nbytes * 0.8  # LZMA has tables of its own
 
 
@@ -203,10 +200,7 @@ def test_memory_follows_the_band_and_not_the_image(monkeypatch):
     law = ac.orientation_law(ac.detect_segments(image))
     with dask.config.set(scheduler="sync"):
         law.lazy_image(rng=0).max().compute()  # loads the code
-        tracemalloc.start()
-        law.lazy_image(rng=0).max().compute()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(lambda: law.lazy_image(rng=0).max().compute())
     assert peak < image.size  # a twelfth of what it takes whole
 
 

@@ -118,7 +118,7 @@ def _check_outputs(path: Path, shape: tuple[int, ...], suffixes: set[str]) -> No
 
 
 def _georeference(path: Path, page: int | None, suffixes: set[str]) -> "ac.Georeference | None":
-    if suffixes.isdisjoint([GEOJSON, *TIFFS]):
+    if suffixes.isdisjoint([GEOJSON, *TIFFS, ZARR]):
         return None
     place = ac.read_georeference(path, page=page)
     if GEOJSON in suffixes:
