@@ -1,7 +1,7 @@
 """The backend protocol, on NumPy, SciPy and a thread pool."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,9 @@ class CpuBackend:
     def asarray(self, array: Any) -> np.ndarray:
         return array.get() if hasattr(array, "__cuda_array_interface__") else array
 
+    def constant[T](self, make: Callable[..., T], *args: Hashable) -> T:
+        return _constant(make, *args)
+
     def records(self, count: int, dtype: np.dtype) -> np.ndarray:
         return np.empty(count, dtype)
 
@@ -41,6 +44,11 @@ class CpuBackend:
         import scipy.fft  # slow to import, and detection does not need it
 
         return getattr(scipy.fft, name)(array, overwrite_x=True, workers=self.threads, **options)
+
+
+@functools.lru_cache(maxsize=64)
+def _constant(make: Callable[..., Any], *args: Hashable) -> Any:
+    return make(*args)
 
 
 @functools.lru_cache(maxsize=4)

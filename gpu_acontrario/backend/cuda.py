@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,10 @@ class CudaBackend:
 
     def asarray(self, array: Array) -> Array:
         return self.xp.asarray(array)
+
+    def constant[T](self, make: Callable[..., T], *args: Hashable) -> T:
+        cuda = self.xp.cuda
+        return _constant(self.xp, cuda.Device().id, cuda.get_current_stream(), make, *args)
 
     def records(self, count: int, dtype: np.dtype) -> Array:
         return _Records(self.xp.empty(count * dtype.itemsize, np.uint8), dtype)
@@ -65,6 +69,17 @@ class CudaBackend:
         if plans.get_curr_memsize() > _PLAN_BYTES:
             plans.clear()
         return self.xp.ascontiguousarray(result)  # CuPy's DCT gives a view of complex numbers
+
+
+@functools.lru_cache(maxsize=64)
+def _constant(
+    cupy: Any, device: int, stream: Any, make: Callable[..., Any], *args: Hashable
+) -> Any:
+    """Upload for one stream: no other would wait for the copy, nor be waited for when it is freed."""
+    made = make(*args)
+    if isinstance(made, np.ndarray):
+        return cupy.asarray(made)
+    return made._make(cupy.asarray(m) if isinstance(m, np.ndarray) else m for m in made)
 
 
 @functools.cache

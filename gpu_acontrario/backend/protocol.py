@@ -1,6 +1,6 @@
 """What an algorithm may ask of a device."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -20,6 +20,9 @@ class Backend(Protocol):
 
     def asarray(self, array: Array) -> Array:
         """Bring a NumPy or CuPy array here. One that is here already is not copied."""
+
+    def constant[T](self, make: Callable[..., T], *args: Hashable) -> T:
+        """Give ``make(*args)``, a small table or a named tuple of them, here. Recent ones are kept."""
 
     def records(self, count: int, dtype: np.dtype) -> Array:
         """Allocate uninitialised records with named fields, which only kernels can read."""

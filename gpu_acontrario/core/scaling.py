@@ -45,8 +45,7 @@ def resampler(
 
     `source` must hold the `support` of `target`. `sigma` is in pixels of the coarser grid.
     """
-    *tables, width = _tables(shape, scale, sigma, source, target)
-    return Resampler._make([*map(backend.asarray, tables), width])
+    return backend.constant(_tables, shape, scale, sigma, source, target)
 
 
 def support(shape: tuple[int, int], scale: float, sigma: float, target: Box) -> Box:
@@ -59,7 +58,6 @@ def support(shape: tuple[int, int], scale: float, sigma: float, target: Box) -> 
     return Box(*edges) & Box.whole(shape)
 
 
-@functools.lru_cache(maxsize=8)
 def _tables(
     shape: tuple[int, int], scale: float, sigma: float, source: Box, target: Box
 ) -> Resampler:

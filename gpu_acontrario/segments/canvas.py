@@ -31,9 +31,13 @@ class Layout(NamedTuple):
 
 
 def layout(backend: Backend, stride: int, top: int = 0, left: int = 0) -> Layout:
-    steps = np.array([dy * stride + dx for dx, dy in _NEIGHBOURS], np.int32)
+    steps = backend.constant(_steps, stride)
     shift = 31 + (stride - 1).bit_length()
-    return Layout(stride, backend.asarray(steps), (1 << shift) // stride + 1, shift, top, left)
+    return Layout(stride, steps, (1 << shift) // stride + 1, shift, top, left)
+
+
+def _steps(stride: int) -> np.ndarray:
+    return np.array([dy * stride + dx for dx, dy in _NEIGHBOURS], np.int32)
 
 
 class Pages(NamedTuple):

@@ -20,12 +20,19 @@ def level_at(levels: Array, x: float, y: float) -> float:
     height, width = levels.shape
     x, y = _clamped(x, y, levels.shape)
     left, top = int(x), int(y)
-    total = 0.0
-    for corner in range(4):
-        column, row = left + corner % 2, top + corner // 2
-        level = in_range(levels[u64(min(row, height - 1)), u64(min(column, width - 1))])
-        total += (1 - abs(x - column)) * (1 - abs(y - row)) * level
-    return total
+    above, below = levels[u64(top)], levels[u64(min(top + 1, height - 1))]
+    west, east = u64(left), u64(min(left + 1, width - 1))
+    if levels.itemsize == 1:
+        a, b, c, d = f32(above[west]), f32(above[east]), f32(below[west]), f32(below[east])
+    else:
+        a, b = in_range(above[west]), in_range(above[east])
+        c, d = in_range(below[west]), in_range(below[east])
+    return _between(_between(a, b, x - left), _between(c, d, x - left), y - top)
+
+
+@helper
+def _between(a: float, b: float, share: float) -> float:
+    return (1 - share) * a + share * b
 
 
 @helper

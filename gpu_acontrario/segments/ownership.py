@@ -14,12 +14,13 @@ from gpu_acontrario.backend.kernels import (
     lanes,
     u64,
 )
+from gpu_acontrario.backend.packs import PACK, count_of, load, store, where
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.core.codes import deviation, tolerance_of
+from gpu_acontrario.core.codes import tolerance_of
 from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.part import Part
-from gpu_acontrario.segments.rectangle import Rectangle, column_range, columns_in
+from gpu_acontrario.segments.rectangle import Rectangle, column_range, columns_in, deviations_at
 
 NOBODY = -1
 
@@ -87,12 +88,13 @@ def _claim_row(
 ) -> tuple[int, int]:
     pixels = aligned = 0
     left, right = columns_in(part, r, y)
-    row = u64(y - part.box.top)
-    for column in range(left - part.box.left, right - part.box.left):
-        mine = free[u64(column)]
-        free[u64(column)] = 0
-        pixels += mine
-        aligned += mine & (deviation(part.codes[row, u64(column)], direction) < tolerance)
+    for x in range(left, right, PACK):
+        deviations, real = deviations_at(part, x, right, y, direction)
+        before = load(free, x - part.box.left)
+        store(free, x - part.box.left, where(real, 0, before))
+        mine = real & (before != 0)
+        pixels += count_of(mine)
+        aligned += count_of(mine & (deviations < tolerance))
     return pixels, aligned
 
 
@@ -110,17 +112,18 @@ def _count(
     band = part.box.top // visits.rows + item
     top, tolerance = band * visits.rows, tolerance_of(p)
     for row in range(visits.rows):
-        for x in lanes(free.shape[1]):
-            free[row, x] = 1
+        cells = free[row]
+        for x in lanes(len(cells)):
+            cells[x] = 1
     barrier()
     for position in range(visits.starts[band], visits.starts[band + 1]):
         i = visitor(visits, position)
         record = placed[u64(i)]
         r, pixels, aligned = load_rectangle(record), 0, 0
         start, stop = max(record.top, part.box.top), min(record.bottom, part.box.bottom)
-        for row in lanes(visits.rows):
+        for row in lanes(min(visits.rows, stop - top)):
             y = top + i64(row)
-            if start <= y < stop:
+            if y >= start:
                 n, k = _claim_row(r, y, part, record.direction, tolerance, free[row])
                 pixels, aligned = pixels + n, aligned + k
         if pixels:
@@ -143,6 +146,6 @@ def count_owned(
         _count,
         -(-box.bottom // visits.rows) - box.top // visits.rows,
         *(visits, placed, part, p, *owned),
-        scratch=[((visits.rows, box.shape[1]), np.uint8)],
+        scratch=[((visits.rows, box.shape[1] + PACK), np.uint8)],
     )
     return owned

@@ -86,9 +86,7 @@ class Growth(NamedTuple):
         )
         padded = layout(backend, PACK * count_packs(tiling.width + 2 * RIM), -RIM, -RIM)
         cells = marks_size(tiling.height + 2 * RIM, padded.stride)
-        probes = backend.asarray(
-            probe_steps(padded.stride, 0 if self.settings.tile is None else RIM)
-        )
+        probes = backend.constant(probe_steps, padded.stride, RIM if self.settings.tile else 0)
         types = np.uint32, np.uint16, np.uint32, np.uint32
         backend.launch(
             grow_tiles,

@@ -1,12 +1,11 @@
 """Step 3 of LSD: choose the seeds, and order them by decreasing gradient, in bins."""
 
-import functools
 import math
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, helper, u64
-from gpu_acontrario.backend.packs import PACK, append_where, gather, integer
+from gpu_acontrario.backend.kernels import Array, helper, u32, u64
+from gpu_acontrario.backend.packs import PACK, append_where, cast, gather, integer
 from gpu_acontrario.core.codes import angle_of, difference, weight_of
 from gpu_acontrario.segments.canvas import pack_at
 
@@ -14,7 +13,6 @@ RIM = 4  # how far along its level line a seed looks, either way
 _SECTOR_BITS = 10  # of an angle, which its probes ignore
 
 
-@functools.lru_cache(maxsize=8)
 def probe_steps(stride: int, reach: int) -> np.ndarray:
     """For each sector of angles, the step to the pixel that lies `reach` further on."""
     sectors = 1 << 16 - _SECTOR_BITS
@@ -24,8 +22,8 @@ def probe_steps(stride: int, reach: int) -> np.ndarray:
 
 @helper
 def _follows(other: int, code: int, tolerance: int) -> bool:
-    turn = difference(angle_of(other), angle_of(code))
-    return (other != 0) & (turn >= -tolerance) & (turn <= tolerance)
+    turn = cast(difference(angle_of(other), angle_of(code)) + tolerance, u32)
+    return (other != 0) & (turn <= 2 * tolerance)
 
 
 @helper

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, Record, helper, kernel, u64
+from gpu_acontrario.backend.packs import PACK, Pack, integer, load, store
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import deviation, tolerance_of
 from gpu_acontrario.probability.binomial import log_tail
@@ -25,7 +26,7 @@ PRECISIONS = 11  # p, halved up to ten times
 _MAX_CUT = 15  # quarter pixels that the variants can take from one side
 _REMEMBERED = 128  # tails of rectangles with fewer pixels are computed once
 _LOW, _HIGH = 0, 1  # the sides, along the normal (-dy, dx)
-TALLY_SHAPE = 2, _MAX_CUT + 2, PRECISIONS + 1
+TALLY_SHAPE = 2, _MAX_CUT + 2, 2 * PACK  # two packs have room for all precisions, and for none
 
 # The stages of step 9, as what each try adds to (low cut, high cut, halvings).
 _STAGES = (0, 0, 1), (1, 1, 0), (2, 0, 0), (0, 2, 0), (0, 0, 1)
@@ -37,18 +38,21 @@ def log10_n_tests(shape: tuple[int, int]) -> float:
 
 
 class Precisions(NamedTuple):
-    """Tables by number of halvings."""
+    """The precision, and tables by its number of halvings."""
 
-    p: Array
-    tolerance: Array
+    p: float
+    limits: Array  # the largest deviation that is aligned, after one that all pixels meet
     log10_tails: Array  # (halvings, n, k), filled as needed; 0 until then
 
 
 def precisions(backend: Backend, p: float) -> Precisions:
-    chances = [p / 2**halvings for halvings in range(PRECISIONS)]
-    tolerances = np.array([tolerance_of(chance) for chance in chances], np.int64)
     tails = backend.memo(("log10_tails", p), (PRECISIONS, _REMEMBERED, _REMEMBERED))
-    return Precisions(backend.asarray(np.array(chances)), backend.asarray(tolerances), tails)
+    return Precisions(p, backend.constant(_limits, p), tails)
+
+
+def _limits(p: float) -> np.ndarray:
+    limits = [tolerance_of(p / 2**halvings) - 1 for halvings in range(2 * PACK - 1)]
+    return np.array([2**31 - 1, *limits], np.int32)
 
 
 class Variant(NamedTuple):
@@ -67,7 +71,7 @@ def _log10_tail(tables: Precisions, halvings: int, n: int, k: int) -> float:
     small, cell = n < _REMEMBERED, (u64(halvings), u64(n), u64(k))
     tail = tables.log10_tails[cell] if small else 0.0
     if tail == 0 and k > 0:
-        tail = log_tail(float(n), float(k), tables.p[halvings]) / LN10
+        tail = log_tail(float(n), float(k), tables.p / (1 << halvings)) / LN10
         if small:
             tables.log10_tails[cell] = tail  # threads that race here write the same bits
     return tail
@@ -83,25 +87,29 @@ def _tally(part: Part, r: Rectangle, tables: Precisions, tally: Array) -> None:
     """
     for side in range(2):
         for cut in range(_MAX_CUT + 2):
-            for j in range(PRECISIONS + 1):
+            for j in range(2 * PACK):
                 tally[side, cut, j] = 0
-    direction = direction_of(r)
+    direction, half = direction_of(r), 0.5 * r.width + MARGIN
+    coarse, fine = load(tables.limits, 0), load(tables.limits, PACK)
     top, bottom = rows_in(part, r)
     for y in range(top, bottom):
         left, right = columns_in(part, r, y)
         for x in range(left, right):
-            off, passed = deviation(code_at(part, x, y), direction), 0
-            for j in range(PRECISIONS):
-                passed += off < tables.tolerance[j]
-            across, half = (y - r.y) * r.dx - (x - r.x) * r.dy, 0.5 * r.width + MARGIN
-            tally[_LOW, u64(min(int(4 * (half + across)), _MAX_CUT) + 1), u64(passed)] += 1
-            tally[_HIGH, u64(min(int(4 * (half - across)), _MAX_CUT) + 1), u64(passed)] += 1
+            off = deviation(code_at(part, x, y), direction)
+            passes = integer(coarse >= off), integer(fine >= off)
+            across = (y - r.y) * r.dx - (x - r.x) * r.dy
+            _add(tally[_LOW, u64(min(int(4 * (half + across)), _MAX_CUT) + 1)], passes)
+            _add(tally[_HIGH, u64(min(int(4 * (half - across)), _MAX_CUT) + 1)], passes)
     for side in range(2):
-        for cut in range(1, _MAX_CUT + 2):
-            at_least = 0
-            for j in range(PRECISIONS, -1, -1):
-                at_least += tally[side, cut, j]
-                tally[side, cut, j] = tally[side, cut - 1, j] + at_least
+        for cut in range(2, _MAX_CUT + 2):
+            nearer = tally[side, cut - 1]
+            _add(tally[side, cut], (load(nearer, 0), load(nearer, PACK)))
+
+
+@helper
+def _add(counts: Array, more: tuple[Pack, Pack]) -> None:
+    store(counts, 0, load(counts, 0) + more[0])
+    store(counts, PACK, load(counts, PACK) + more[1])
 
 
 @helper
@@ -161,7 +169,7 @@ def validate(
     record = records[i]
     r, best = load_rectangle(record), Variant(0, 0, 0, 0, 0, math.inf)
     if r.length >= min_length:
-        n, k = count_in(part, r, tables.tolerance[0])
+        n, k = count_in(part, r, tolerance_of(tables.p))
         best = Variant(0, 0, 0, n, k, _log10_tail(tables, 0, n, k))
         if best.log10_tail >= goal:
             _tally(part, r, tables, tally)

@@ -94,7 +94,14 @@ def _lexsort(keys):
 _runtime = _Module(
     cupy.cuda.runtime, None, getDeviceProperties=lambda device: {"name": b"stand-in"}
 )
-_cuda = _Module(cupy.cuda, None, Device=driver.Device, Module=driver.Module, runtime=_runtime)
+_cuda = _Module(
+    cupy.cuda,
+    None,
+    Device=driver.Device,
+    Module=driver.Module,
+    get_current_stream=lambda: None,
+    runtime=_runtime,
+)
 plan_cache = mock.Mock(spec=cupy.fft._cache.PlanCache, get_curr_memsize=lambda: 0)
 _config = SimpleNamespace(
     get_plan_cache=_checked(cupy.fft.config.get_plan_cache, lambda: plan_cache)
