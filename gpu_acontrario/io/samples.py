@@ -7,6 +7,7 @@ import numpy as np
 
 # Round-off past 0 or 1 that is clipped rather than refused.
 _RANGE_SLACK = 1e-5
+_BAND_SAMPLES = 2**16  # rounded at a time, so that the copy stays in cache
 
 
 @dataclass(frozen=True)
@@ -116,5 +117,9 @@ def _as_unsigned(array: np.ndarray, depth: int, white: int | None) -> np.ndarray
         )
     if white is None:
         return array.astype(dtype)
-    scaled = np.multiply(array, top / white, dtype=np.float32)
-    return np.rint(np.clip(scaled, 0, top, out=scaled), out=scaled).astype(dtype)
+    out = np.empty(array.shape, dtype)
+    step = max(1, _BAND_SAMPLES // array[0].size)
+    for start in range(0, len(array), step):
+        scaled = np.multiply(array[start : start + step], top / white, dtype=np.float32)
+        out[start : start + step] = np.rint(np.clip(scaled, 0, top, out=scaled), out=scaled)
+    return out

@@ -167,7 +167,8 @@ def _encode_with_opencv(samples: np.ndarray, suffix: str) -> bytes:
     import cv2
 
     if samples.shape[2] > 1:
-        samples = samples.take([2, 1, 0, 3][: samples.shape[2]], axis=2)
+        swap = cv2.COLOR_RGB2BGR if samples.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
+        samples = cv2.cvtColor(np.ascontiguousarray(samples), swap)
     elif suffix == ".ppm":
         samples = samples.repeat(3, axis=2)
     done, data = cv2.imencode(suffix, np.ascontiguousarray(samples))
