@@ -26,7 +26,10 @@ from cpu_fallback.vectors import (
 
 _INT64 = ir.IntType(64)
 # For each mask, the places of its true values.
-_PLACES = [sorted(range(PACK), key=lambda i, m=m: not m >> i & 1) for m in range(1 << PACK)]
+_PLACES = [
+    [i for wanted in (1, 0) for i in range(PACK) if mask >> i & 1 == wanted]
+    for mask in range(1 << PACK)
+]
 
 
 def _cell(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

@@ -40,7 +40,7 @@ def element_type(kind: Any) -> Any:
     return kind.dtype if isinstance(kind, Pack) else kind
 
 
-def constant(values: Sequence[int], element: Any = INT32) -> Any:
+def constant(values: Sequence[float], element: Any = INT32) -> Any:
     return ir.Constant(ir.VectorType(element, PACK), list(values))
 
 

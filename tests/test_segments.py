@@ -51,7 +51,8 @@ def test_counts_and_nfa_match_the_definition():
         inside = naive.inside(field.shape, ends, segments.width[i], 0.8)
         n, k = int(segments.n_pixels[i]), int(segments.n_aligned[i])
         assert n == inside.sum()
-        assert k == (naive.gap(angle[inside], naive.direction(ends)) <= p * math.pi).sum()
+        excess = naive.gap(angle[inside], naive.direction(ends)) - p * math.pi
+        assert (excess < -2e-6).sum() <= k <= (excess < 2e-6).sum()  # directions are float32
         tail = naive.log10_tail(n, k, p)
         assert segments.log10_nfa[i] == pytest.approx(segments.log10_n_tests + tail, abs=1e-9)
         owned = naive.gap(angle[owners == i], naive.direction(ends)) <= math.pi / 8

@@ -75,7 +75,7 @@ class CudaBackend:
 def _constant(
     cupy: Any, device: int, stream: Any, make: Callable[..., Any], *args: Hashable
 ) -> Any:
-    """Upload for one stream: no other would wait for the copy, nor be waited for when it is freed."""
+    """Upload for one stream: another might read it too early, or after it is freed."""
     made = make(*args)
     if isinstance(made, np.ndarray):
         return cupy.asarray(made)

@@ -8,7 +8,7 @@ no index is checked.
 
 from typing import Any
 
-from gpu_acontrario.backend.kernels import Array, helper, larger, primitive, smaller, u64
+from gpu_acontrario.backend.kernels import Array, helper, larger, primitive, smaller, u32, u64
 
 type Pack = Any
 type Mask = Any  # a pack of booleans, for `&`, `|` and `~`
@@ -105,6 +105,12 @@ def most_of(pack: Pack) -> Any:
 def count_packs(size: int) -> int:
     """How many packs hold this many numbers."""
     return (size + PACK - 1) >> 3
+
+
+@helper
+def within(numbers: Pack, stop: int) -> Mask:
+    """Tell which int32 numbers are in ``range(stop)``."""
+    return cast(numbers, u32) < max(stop, 0)
 
 
 @helper

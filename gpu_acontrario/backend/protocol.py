@@ -22,7 +22,7 @@ class Backend(Protocol):
         """Bring a NumPy or CuPy array here. One that is here already is not copied."""
 
     def constant[T](self, make: Callable[..., T], *args: Hashable) -> T:
-        """Give ``make(*args)``, a small table or a named tuple of them, here. Recent ones are kept."""
+        """Give ``make(*args)``, a table or a named tuple of them, here. Recent ones are kept."""
 
     def records(self, count: int, dtype: np.dtype) -> Array:
         """Allocate uninitialised records with named fields, which only kernels can read."""

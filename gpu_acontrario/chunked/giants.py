@@ -11,8 +11,8 @@ from gpu_acontrario.chunked.query import Query
 from gpu_acontrario.chunked.runner import Runner, Task
 from gpu_acontrario.chunked.scoring import countable
 from gpu_acontrario.core.codes import HEAVIEST, RADIANS_PER_STEP
+from gpu_acontrario.segments.fitting import is_dense, long_axis, spanned
 from gpu_acontrario.segments.rectangle import turned
-from gpu_acontrario.segments.regions import is_dense, long_axis, spanned
 
 type Point = tuple[float, float]
 

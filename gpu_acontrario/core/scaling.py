@@ -67,7 +67,7 @@ def _tables(
     return Resampler(rows - source.top, row_weights, *packs, len(centres))
 
 
-def _by_packs(centres: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+def _by_packs(centres: np.ndarray, weights: np.ndarray) -> tuple[Array, Array, Array]:
     """Give the starts, kinds and weights of packs."""
     outputs = np.arange(count_packs(len(centres)) * PACK).reshape(-1, PACK)
     real = np.minimum(outputs, len(centres) - 1)

@@ -84,11 +84,11 @@ def set_marks(canvas: Canvas, pixels: Array, mark: int) -> None:
 
 
 @helper
-def _shift(layout: Layout, pages: Pages | None, pixel: int) -> tuple[int, int]:
+def _shifted(layout: Layout, pages: Pages | None, pixel: int, x: int, y: int) -> tuple[int, int]:
     if pages is None:
-        return layout.left, layout.top
+        return x + layout.left, y + layout.top
     page = pixel >> 2 * PAGE_BITS
-    return gather(pages.shifts[0], page), gather(pages.shifts[1], page)
+    return x + gather(pages.shifts[0], page), y + gather(pages.shifts[1], page)
 
 
 @helper
@@ -96,13 +96,15 @@ def position(canvas: Canvas, pixel: int) -> tuple[int, int]:
     """The (x, y) of a pixel on the canvas, or those of a pack."""
     layout = canvas.layout
     y = integer(cast(pixel, u64) * u64(u32(layout.multiplier)) >> u64(layout.shift))
-    left, top = _shift(layout, canvas.pages, pixel)
-    return integer(pixel) - y * layout.stride + left, y + top
+    return _shifted(layout, canvas.pages, pixel, integer(pixel) - y * layout.stride, y)
 
 
 @helper
 def pack_at(pixels: Array, start: int) -> tuple[Pack, Mask]:
-    """Some pixels of a list, with its first in the place of those past its end; and which are real."""
+    """Give some pixels of a list, and which are real. Its first stands in for those past its end.
+
+    Every list of pixels is part of an array that has room for a pack beyond it.
+    """
     real = ramp(start) < len(pixels)
     return where(real, load(pixels, start), pixels[0]), real
 

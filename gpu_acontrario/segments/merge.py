@@ -8,7 +8,8 @@ from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, Pages, is_free, set_marks
 from gpu_acontrario.segments.components import Components
-from gpu_acontrario.segments.regions import Rules, cut_and_propose, fit, grow, is_dense
+from gpu_acontrario.segments.fitting import fit, is_dense
+from gpu_acontrario.segments.regions import Rules, cut_and_propose, grow
 from gpu_acontrario.segments.seeds import sort_seeds
 from gpu_acontrario.segments.tiles import NONE, Fragments
 

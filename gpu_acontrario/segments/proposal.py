@@ -86,6 +86,8 @@ class Growth(NamedTuple):
         )
         padded = layout(backend, PACK * count_packs(tiling.width + 2 * RIM), -RIM, -RIM)
         cells = marks_size(tiling.height + 2 * RIM, padded.stride)
+        if cells >= 2**31:
+            raise ValueError("one tile cannot hold so long and thin an image: give a smaller tile.")
         probes = backend.constant(probe_steps, padded.stride, RIM if self.settings.tile else 0)
         types = np.uint32, np.uint16, np.uint32, np.uint32
         backend.launch(

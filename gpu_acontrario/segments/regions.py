@@ -1,4 +1,4 @@
-"""Steps 4 to 7 of LSD: grow a region from a seed, fit its rectangle, and cut it until dense."""
+"""Steps 4 and 7 of LSD: grow a region from a seed, and cut it until it fills its rectangle."""
 
 import math
 from typing import NamedTuple
@@ -6,13 +6,10 @@ from typing import NamedTuple
 from gpu_acontrario.backend.kernels import (
     Array,
     f64,
-    fma,
     helper,
     i32,
     i64,
-    larger,
     lowest_bit,
-    smaller,
     u64,
 )
 from gpu_acontrario.backend.packs import (
@@ -23,14 +20,12 @@ from gpu_acontrario.backend.packs import (
     cast,
     count_of,
     gather,
-    least_of,
     member,
-    most_of,
     repeat,
     sum_of,
     where,
 )
-from gpu_acontrario.core.codes import TURN, angle_of, difference, weight_of
+from gpu_acontrario.core.codes import TURN, angle_of, difference
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import (
     TAKEN,
@@ -42,9 +37,11 @@ from gpu_acontrario.segments.canvas import (
     position,
     set_marks,
 )
+from gpu_acontrario.segments.fitting import fit, is_dense, offsets
 from gpu_acontrario.segments.rectangle import Rectangle
 
-_HOPELESS = 0.93  # of the required density
+# Shares of the required density. A blob has no true axis yet, and may fill only half its rectangle.
+_HOPELESS_STRIP, _HOPELESS_BLOB = 0.93, 0.71
 
 
 class Rules(NamedTuple):
@@ -58,10 +55,7 @@ class Rules(NamedTuple):
 
 
 class Region(NamedTuple):
-    """A region whose members are the first `size` pixels of a queue, its seed first.
-
-    A queue has room for a pack beyond its last pixel.
-    """
+    """A region whose members are the first `size` pixels of a queue, its seed first."""
 
     size: int
     angle: int  # the mean of the members'
@@ -96,78 +90,22 @@ def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) 
         if size >= check:
             # A long curve would be grown whole, and then cut, once for each of its pieces.
             check *= 2
-            if size >= rules.largest:
-                break
-            if not is_dense(size, fit(canvas, queue[:size]), _HOPELESS * rules.density):
+            if size >= rules.largest or _is_hopeless(canvas, queue[:size], rules.density):
                 break
     return Region(size, reference + tolerance + int(lowest / size), touches)
 
 
 @helper
-def _offsets(canvas: Canvas, pixels: Pack, x: float, y: float) -> tuple[Pack, Pack]:
-    xs, ys = position(canvas, pixels)
-    return cast(xs, f64) - x, cast(ys, f64) - y
-
-
-@helper
-def _inertia(canvas: Canvas, pixels: Array) -> tuple[float, float, float, float]:
-    """The centroid weighted by gradient, and the long axis as (cos 2 phi, sin 2 phi), unscaled."""
-    x0, y0 = position(canvas, pixels[0])  # moments about a member lose no digits
-    weights = xs = ys = excess = product = repeat(0.0)
-    for start in range(0, len(pixels), PACK):
-        pack, real = pack_at(pixels, start)
-        x, y = _offsets(canvas, pack, x0, y0)
-        weight = cast(where(real, weight_of(gather(canvas.codes, pack)), 0), f64)
-        wx, wy = weight * x, weight * y
-        weights, xs, ys = weights + weight, xs + wx, ys + wy
-        excess, product = fma(wx - wy, x + y, excess), fma(wx, y, product)
-    total, sx, sy = sum_of(weights), sum_of(xs), sum_of(ys)
-    cx, cy = sx / total, sy / total
-    return x0 + cx, y0 + cy, sum_of(excess) - (sx * cx - sy * cy), 2 * (sum_of(product) - sx * cy)
-
-
-@helper
-def long_axis(cos2: float, sin2: float) -> tuple[float, float]:
-    """The unit vector at half the angle of another, of any length."""
-    radius = math.sqrt(cos2 * cos2 + sin2 * sin2)
-    dx, dy = (radius + cos2, sin2) if cos2 >= 0 else (sin2, radius - cos2)
-    if radius == 0:
-        dx = 1.0
-    norm = math.sqrt(dx * dx + dy * dy)
-    return dx / norm, dy / norm
-
-
-@helper
-def spanned(
-    cx: float, cy: float, dx: float, dy: float, back: float, front: float, width: float
-) -> Rectangle:
-    """The rectangle whose axis runs from `back` to `front` along a line through a centre."""
-    return Rectangle(cx + back * dx, cy + back * dy, dx, dy, front - back, max(width, 1.0))
-
-
-@helper
-def fit(canvas: Canvas, pixels: Array) -> Rectangle:
-    """The rectangle of some pixels on the canvas, pointing either way."""
-    cx, cy, cos2, sin2 = _inertia(canvas, pixels)
-    dx, dy = long_axis(cos2, sin2)
-    back = front = low = high = repeat(0.0)
-    for start in range(0, len(pixels), PACK):
-        x, y = _offsets(canvas, pack_at(pixels, start)[0], cx, cy)
-        along, across = x * dx + y * dy, y * dx - x * dy
-        back, front = smaller(back, along), larger(front, along)
-        low, high = smaller(low, across), larger(high, across)
-    return spanned(cx, cy, dx, dy, least_of(back), most_of(front), most_of(high) - least_of(low))
-
-
-@helper
-def is_dense(size: int, r: Rectangle, density: float) -> bool:
-    return size >= density * r.length * r.width
+def _is_hopeless(canvas: Canvas, pixels: Array, density: float) -> bool:
+    r = fit(canvas, pixels)
+    share = _HOPELESS_STRIP if r.length > 2 * r.width else _HOPELESS_BLOB
+    return not is_dense(len(pixels), r, share * density)
 
 
 @helper
 def _squared_distances(canvas: Canvas, pixels: Pack, seed: int) -> Pack:
     x0, y0 = position(canvas, seed)
-    x, y = _offsets(canvas, pixels, x0, y0)
+    x, y = offsets(canvas, pixels, x0, y0)
     return x * x + y * y
 
 

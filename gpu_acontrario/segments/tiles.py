@@ -17,8 +17,6 @@ from gpu_acontrario.backend.kernels import (
 )
 from gpu_acontrario.backend.packs import (
     PACK,
-    Mask,
-    Pack,
     bits_of,
     cast,
     count_of,
@@ -30,6 +28,7 @@ from gpu_acontrario.backend.packs import (
     store,
     store_some,
     where,
+    within,
 )
 from gpu_acontrario.core.box import Box
 from gpu_acontrario.segments.candidates import Candidates
@@ -85,8 +84,8 @@ def _copy_tile(part: Part, canvas: Canvas, height: int, width: int, defined: Arr
     rows, columns = box.bottom - box.top, box.right - box.left
     for x in range(0, stride, PACK):  # down the columns, where many rows are fetched at once
         column = canvas.left - box.left - RIM + x
-        known = _within(ramp(column), columns)
-        inner = cast(where(_within(ramp(x - RIM), width), i32(FREE), FOREIGN), u16)
+        known = within(ramp(column), columns)
+        inner = cast(where(within(ramp(x - RIM), width), i32(FREE), FOREIGN), u16)
         for y in range(-RIM, height + RIM):
             row, pixel = canvas.top - box.top + y, (y + RIM) * stride + x
             code, mark = repeat(u32(0)), inner if 0 <= y < height else repeat(u16(FOREIGN))
@@ -98,11 +97,6 @@ def _copy_tile(part: Part, canvas: Canvas, height: int, width: int, defined: Arr
             store(defined, count, cast(places_of(mark == FREE) + pixel, u32))
             count += count_of(mark == FREE)
     return count
-
-
-@helper
-def _within(numbers: Pack, stop: int) -> Mask:
-    return cast(numbers, u32) < stop
 
 
 @helper
@@ -121,12 +115,7 @@ def _keep_fragment(
     for i in range(0, region.size, PACK):
         xs, ys = position(canvas, pack_at(queue[: region.size], i)[0])
         store_some(fragments.pixels[start:], i, region.size, cast(corner + ys * stride + xs, u32))
-        bits = bits_of(
-            ~(
-                _within(xs - 1, max(tiling.width - 2, 0))
-                & _within(ys - 1, max(tiling.height - 2, 0))
-            )
-        )
+        bits = bits_of(~(within(xs - 1, tiling.width - 2) & within(ys - 1, tiling.height - 2)))
         while bits:
             x, y = member(xs, lowest_bit(bits)), member(ys, lowest_bit(bits))
             bits &= bits - u64(1)
