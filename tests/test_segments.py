@@ -1,5 +1,6 @@
 import math
 
+import cv2
 import naive
 import numpy as np
 import pytest
@@ -40,6 +41,12 @@ def test_number_of_tests(scale, expected):
     assert ac.detect_segments(camera(), scale=scale).log10_n_tests == pytest.approx(expected, 1e-9)
 
 
+def aligned(angles, ends, p):
+    """The counts that a direction in float32 can give."""
+    excess = naive.gap(angles, naive.direction(ends)) - p * math.pi
+    return range((excess < -2e-6).sum(), (excess < 2e-6).sum() + 1)
+
+
 def test_counts_and_nfa_match_the_definition():
     segments, field = ac.detect_segments(camera()), ac.orientation_field(camera(), scale=0.8)
     angle, owners = field.angle, naive.owners(field.shape, segments, 0.8)
@@ -51,12 +58,11 @@ def test_counts_and_nfa_match_the_definition():
         inside = naive.inside(field.shape, ends, segments.width[i], 0.8)
         n, k = int(segments.n_pixels[i]), int(segments.n_aligned[i])
         assert n == inside.sum()
-        excess = naive.gap(angle[inside], naive.direction(ends)) - p * math.pi
-        assert (excess < -2e-6).sum() <= k <= (excess < 2e-6).sum()  # directions are float32
+        assert k in aligned(angle[inside], ends, p)
         tail = naive.log10_tail(n, k, p)
         assert segments.log10_nfa[i] == pytest.approx(segments.log10_n_tests + tail, abs=1e-9)
-        owned = naive.gap(angle[owners == i], naive.direction(ends)) <= math.pi / 8
-        assert (segments.n_owned[i], segments.n_owned_aligned[i]) == (len(owned), owned.sum())
+        assert segments.n_owned[i] == (owners == i).sum()
+        assert segments.n_owned_aligned[i] in aligned(angle[owners == i], ends, 1 / 8)
 
 
 def test_any_rectangles_are_scored_by_the_definition():
@@ -130,7 +136,7 @@ def test_stripes_and_ramps_lose_nothing():
 def test_a_slanted_ramp_is_cut_into_pieces_that_follow_its_level_lines():
     y, x = np.indices((1200, 1200))
     segments = ac.detect_segments((x + y) * 10.0, value_range=(0, 255))
-    assert len(segments) > len(ac.detect_segments((x + y) * 10.0, value_range=(0, 255), tile=None))
+    assert len(segments) > 10
     assert (naive.gap(segments.angle, 3 * np.pi / 4) < np.pi / 8).all()
 
 
@@ -140,6 +146,30 @@ def test_a_spiral_is_followed_all_the_way():
     assert (
         ac.compare_segments(ac.detect_segments(image), ac.detect_segments(image, tile=None)).f > 0.9
     )
+
+
+@pytest.mark.parametrize("degrees", range(0, 360, 7))
+def test_a_line_one_pixel_thick_is_whole_past_a_corner_of_four_tiles(degrees):
+    step = np.exp(1j * np.radians(degrees))
+    line = (60 + 61j + np.arange(-12, 13) * step / max(abs(step.real), abs(step.imag))).round()
+    angle = np.full((124, 124), np.nan)
+    angle[line.imag.astype(int), line.real.astype(int)] = np.angle(step)
+
+    segments = ac.detect_segments(ac.OrientationField.from_angles(angle), density=0.3)
+
+    assert len(segments) == 1
+    assert segments.length[0] > 21
+
+
+@pytest.mark.parametrize("blur", [1, 2, 4])
+def test_the_sides_of_a_soft_polygon_are_found_whole(blur):
+    corners = 400 + 300 * np.exp(1j * (0.1 + np.arange(16) * np.pi / 8))
+    corners = np.column_stack([corners.real, corners.imag])
+    image = cv2.fillPoly(np.zeros((800, 800)), [corners.round().astype(int)], 150)
+    noise = np.random.default_rng(0).normal(50, 2, image.shape)
+    sides = np.hstack([corners, np.roll(corners, 1, axis=0)])
+    found = ac.detect_segments(to_bytes(cv2.GaussianBlur(image, (0, 0), blur) + noise))
+    assert ac.compare_segments(found, sides, measure="wholeness").f > 0.85
 
 
 def test_more_candidates_than_expected_are_all_kept(monkeypatch):

@@ -107,10 +107,6 @@ class Reading:
         _image("The values of black and white. Estimated unless 8-bit.", metavar="BLACK WHITE"),
     ] = None
 
-    def read(self, path: Path) -> "np.ndarray":
-        """Decode an input."""
-        return ac.read_image(path, page=self.page)
-
     @functools.cached_property
     def usable(self) -> "np.ndarray | None":
         """The mask's pixels, decoded once."""

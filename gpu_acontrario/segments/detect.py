@@ -26,7 +26,6 @@ from gpu_acontrario.core.scaling import scaled_shape
 from gpu_acontrario.core.seam import chunked, is_chunked
 from gpu_acontrario.segments.level import FieldLevel, ImageLevel, Level, Search
 from gpu_acontrario.segments.memory import LEAST_MEMORY, bytes_needed, fits, fitting
-from gpu_acontrario.segments.multiscale.pyramid import detect_on_pyramid
 from gpu_acontrario.segments.proposal import GrowthOptions
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.validation import log10_n_tests
@@ -88,8 +87,8 @@ def detect_segments(
     bins : int
         Into how many levels gradients are sorted to order the seeds, from 1 to 65536.
     tile : int or None
-        Side of the tiles that are grown in parallel, in working pixels, at least 8. None visits
-        the pixels in the published order, on one thread.
+        Side of the tiles that are grown in parallel, in working pixels, at least 8. None is the
+        published algorithm, on one thread: every pixel may be a seed, by decreasing gradient.
     memory : float, optional
         About how many bytes the work on pixels may take at a time, at least 2**20. An image that
         needs more goes through in blocks, and may then have over 2**30 pixels. By default that
@@ -164,7 +163,7 @@ def plan_detection(image: ArrayLike | OrientationField, **given: Any) -> Detecti
     if not isinstance(o.multiscale, bool | np.bool_):
         raise ValueError(f"multiscale must be True or False, got {o.multiscale!r}.")
     detect = functools.partial(
-        detect_on_pyramid if o.multiscale else detect_on_level,
+        _on_pyramid if o.multiscale else detect_on_level,
         tolerance=growth.tolerance,
         epsilon=options.positive("epsilon", o.epsilon),
         min_length=options.number("min_length", o.min_length, 0),
@@ -216,6 +215,12 @@ def _plan_on_image(
         return fitting(backend, needed, whole, lambda room: plan_blocks(room).run(backend))
 
     return Detection(run, checked.pixels)
+
+
+def _on_pyramid(backend: Backend, level: Level, **search: float) -> Segments:
+    from gpu_acontrario.segments.multiscale.pyramid import detect_on_pyramid  # slow to import
+
+    return detect_on_pyramid(backend, level, **search)
 
 
 def detect_on_level(

@@ -100,6 +100,12 @@ def _copy_tile(part: Part, canvas: Canvas, height: int, width: int, defined: Arr
 
 
 @helper
+def _is_corner(canvas: Canvas, tiling: Tiling, pixel: int) -> bool:
+    x, y = position(canvas, pixel)
+    return (x == 0 or x == tiling.width - 1) and (y == 0 or y == tiling.height - 1)
+
+
+@helper
 def _keep_fragment(
     fragments: Fragments, part: Part, canvas: Canvas, tiling: Tiling, region: Region, queue: Array
 ) -> None:
@@ -158,7 +164,8 @@ def grow_tiles(
         if not is_free(canvas, seeds[i]):
             continue
         region = grow(canvas, seeds[i], rules.tolerance, rules, queue)
-        if region.open and region.size > 1:  # lone pixels would be most fragments, to no effect
+        # Lone pixels would be most fragments. Only one in a corner can be a link in a line.
+        if region.open and (region.size > 1 or _is_corner(canvas, tiling, seeds[i])):
             _keep_fragment(fragments, part, canvas, tiling, region, queue)
         elif region.size >= rules.min_size:
             cut_and_propose(canvas, region, rules, queue, candidates)
