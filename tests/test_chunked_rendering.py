@@ -1,6 +1,7 @@
 """`generate` and `declutter` in bands give the images that they give in memory."""
 
 import functools
+import itertools
 import os
 import signal
 import sys
@@ -19,7 +20,8 @@ from scipy.sparse.linalg import spsolve
 import gpu_acontrario as ac
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.chunked import canvas
-from gpu_acontrario.chunked.poisson import Equation, windows
+from gpu_acontrario.chunked.poisson import Window, inflows
+from gpu_acontrario.generative.poisson import Equation
 from gpu_acontrario.io.write import write_images
 from gpu_acontrario.segments import memory
 
@@ -56,21 +58,24 @@ def minus_second_difference(size, boundary):
 
 @pytest.mark.parametrize("boundary", ["mirror", "periodic"])
 @pytest.mark.parametrize("screening", [0.3, 1e-4])
-@pytest.mark.parametrize(
-    "spans", [[(0, 40)], [(0, 1), (1, 39), (39, 40)], [(0, 20), (0, 33), (9, 40), (25, 40)]]
-)
-def test_bands_solve_the_whole_equation(boundary, screening, spans):
-    source = np.random.default_rng(0).normal(size=(40, 131)).astype(np.float32)
-    matrix = sparse.kronsum(*(minus_second_difference(n, boundary) for n in (131, 40)))
+@pytest.mark.parametrize("ends", [(0, 40), (0, 16, 48, 49), (0, 32, 64), (0, 16, 33)])
+def test_bands_solve_the_whole_equation(boundary, screening, ends):
+    shape = ends[-1], 131
+    source = np.random.default_rng(0).normal(size=(shape[0], 1, shape[1])).astype(np.float32)
+    matrix = sparse.kronsum(*(minus_second_difference(n, boundary) for n in shape[::-1]))
     matrix += screening * sparse.eye_array(source.size)
     expected = spsolve(matrix.tocsc(), source.ravel().astype(float)).reshape(source.shape)
-    equation, frames = Equation(source.shape, boundary, screening), windows(spans)
-    shares = [equation.share(cpu(), source[slice(*w[:2])].copy(), w, [w.top]) for w in frames]
-    for w, share, inflow in zip(frames, shares, equation.inflows(frames, shares), strict=True):
-        solved = equation.solve(cpu(), source[w.top : w.bottom].copy(), inflow)
-        probed = equation.probe(w, share, inflow, [w.top])
-        for rows in solved, probed:
-            assert abs(rows - expected[w.top :][: len(rows)]).max() < 1e-5 * abs(expected).max()
+    equation = Equation(shape, boundary, screening)
+    windows = [Window(equation, *span) for span in itertools.pairwise(ends)]
+    probes = [[w.top, (w.top + w.bottom) // 2, w.bottom - 1] for w in windows]
+    shares = [
+        w.share(cpu(), source[w.top : w.bottom].copy(), y)
+        for w, y in zip(windows, probes, strict=True)
+    ]
+    for w, y, share, inflow in zip(windows, probes, shares, inflows(windows, shares), strict=True):
+        solved = w.solve(cpu(), source[w.top : w.bottom].copy(), inflow)
+        assert abs(solved - expected[w.top : w.bottom]).max() < 1e-5 * abs(expected).max()
+        assert abs(w.probe(share, inflow, y) - expected[y]).max() < 1e-5 * abs(expected).max()
 
 
 @pytest.mark.parametrize("boundary", ["mirror", "periodic"])
@@ -177,7 +182,7 @@ def test_a_limit_on_memory_needs_no_dask(function, monkeypatch):
 @pytest.mark.parametrize("function", [seeded, ac.declutter])
 def test_a_gpu_that_runs_out_of_memory_takes_bands(function, cuda, monkeypatch):
     def transform(backend, name, array, **options):
-        if len(array) > 48:
+        if len(array) > 4:  # seams
             raise MemoryError
         return usual(backend, name, array, **options)
 

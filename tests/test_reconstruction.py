@@ -7,7 +7,8 @@ from scipy import fft, ndimage
 
 import gpu_acontrario as ac
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.generative import poisson
+from gpu_acontrario.generative.divergence import divergence
+from gpu_acontrario.generative.poisson import Equation
 
 
 def polar(gx, gy):
@@ -23,19 +24,51 @@ def test_the_result_is_the_least_squares_image(shape, boundary, device):
     np.testing.assert_allclose(image, expected, atol=5e-5)
 
 
-@pytest.mark.parametrize("screening", [0, 128**-2])
-@pytest.mark.parametrize("shape", [(3001, 257), (64, 4099)])
-def test_low_frequencies_keep_their_precision(shape, screening):
-    angle = np.random.default_rng(0).uniform(0, 4, shape).astype(np.float32)
-    source = poisson.divergence(cpu(), angle, np.ones_like(angle), "mirror")
-    rows, columns = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in shape)
+def solve_by_transform(source, boundary, screening):
+    periodic = boundary == "periodic"
+    rows, columns = (
+        2 - 2 * np.cos((1 + periodic) * np.pi * np.arange(n) / n) for n in source.shape
+    )
     divisor = rows[:, None] + columns + screening
     divisor[0, 0] = np.inf
-    expected = fft.idctn(fft.dctn(source.astype(float)) / divisor)
+    there, back = (fft.fft2, fft.ifft2) if periodic else (fft.dctn, fft.idctn)
+    return back(there(source.astype(float)) / divisor).real
 
-    image = poisson.solve(cpu(), source, "mirror", screening)
 
-    assert abs(image - expected).max() < 2e-5 * np.ptp(expected)
+def assert_solves(source, boundary, screening, tolerance=1e-5):
+    """`source` has shape (h, channels, w)."""
+    equation = Equation(source.shape[::2], boundary, screening)
+    image = equation.solve(cpu(), source.copy())
+    for channel in range(source.shape[1]):
+        expected = solve_by_transform(source[:, channel], boundary, screening)
+        assert abs(image[:, channel] - expected).max() <= tolerance * np.ptp(expected)
+
+
+@pytest.mark.parametrize("boundary", ["mirror", "periodic"])
+@pytest.mark.parametrize("screening", [0, 128**-2])
+@pytest.mark.parametrize("shape", [(3001, 257), (64, 4099)])
+def test_low_frequencies_keep_their_precision(shape, screening, boundary):
+    angle = np.random.default_rng(0).uniform(0, 4, shape).astype(np.float32)
+    source = divergence(cpu(), angle, np.ones_like(angle), boundary)
+    # A periodic image loses its slope, so its range is small beside the drift from rounding.
+    assert_solves(source, boundary, screening, 2e-4 if boundary == "periodic" else 1e-5)
+
+
+@pytest.mark.parametrize("boundary", ["mirror", "periodic"])
+@pytest.mark.parametrize("screening", [0, 128**-2, 0.5])
+def test_the_last_slab_may_have_any_height_and_rows_any_width(screening, boundary):
+    rng = np.random.default_rng(0)
+    for height in range(1, 36):
+        width = rng.choice([1, 2, 3, 7, 39, 40, 41, 79, 80, 81, 255, 256, 257, 300])
+        source = rng.normal(size=(height, 3, width))
+        source -= source.mean(axis=(0, 2), keepdims=True)
+        assert_solves(source.astype(np.float32), boundary, screening)
+
+
+def test_a_step_across_a_periodic_border_keeps_its_precision():
+    source = np.zeros((4000, 1, 8), np.float32)
+    source[0], source[-1] = 1, -1
+    assert_solves(source, "periodic", 0)
 
 
 @pytest.mark.parametrize("shape", [(32, 48), (31, 45)])
@@ -93,6 +126,21 @@ def test_generate_is_its_stages_on_any_device(amplitude, boundary, device):
     np.testing.assert_allclose(new, law.image(rng=5, **style), atol=1e-4)
     plain = ac.reconstruct(law.sample(rng=5), law.amplitude(amplitude, rng=5), boundary=boundary)
     assert np.corrcoef(new.ravel(), plain.ravel())[0, 1] > 0.97
+
+
+@pytest.mark.parametrize("boundary", ["mirror", "periodic"])
+@pytest.mark.parametrize(("kind", "amplitude"), [("Q0", "segments"), ("P0", "contrast")])
+def test_an_image_is_made_of_the_sample_of_its_seed(kind, amplitude, boundary):
+    segments = ac.detect_segments(camera(), multiscale=True)
+    law = ac.orientation_law(segments[::-1], kind)
+    field = law.sample(rng=5), law.amplitude(amplitude)
+    u = solve_by_transform(divergence(cpu(), *field, boundary)[:, 0], boundary, 128**-2)
+    knee = min(1.5 * np.sqrt((u[::3, ::3] ** 4).sum() / (u[::3, ::3] ** 2).sum()), 800)
+    expected = u / 255 if amplitude == "contrast" else u / (2 * np.hypot(u, knee))
+
+    new = law.image(rng=5, amplitude=amplitude, boundary=boundary)
+
+    assert abs(new - (0.5 + expected).clip(0, 1)).max() < 2e-5
 
 
 def test_seeds_decide_the_image():

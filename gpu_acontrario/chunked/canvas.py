@@ -9,9 +9,9 @@ import numpy as np
 from gpu_acontrario.chunked.grid import Grid
 from gpu_acontrario.chunked.runner import Loop, Runner
 from gpu_acontrario.generative.poisson import BYTES_A_PIXEL
+from gpu_acontrario.generative.slabs import SPAN
 
 BAND_PIXELS = 2**24
-_FEWEST_ROWS = 16
 
 
 def task_pixels(memory: float | None) -> int:
@@ -21,8 +21,8 @@ def task_pixels(memory: float | None) -> int:
 
 def bands_of(shape: tuple[int, int], rows: int, memory: float | None) -> Grid:
     """Cut an image into bands of at most about `rows`, and of tasks that fit in `memory` bytes."""
-    rows = max(min(rows, task_pixels(memory) // shape[1]), _FEWEST_ROWS)
-    # Powers of two suit the tiles of files.
+    rows = max(min(rows, task_pixels(memory) // shape[1]), SPAN)
+    # Powers of two suit the tiles of files, and the solver's slabs.
     return Grid(shape, (1 << rows.bit_length() - 1, shape[1]))
 
 

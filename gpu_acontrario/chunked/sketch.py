@@ -80,5 +80,5 @@ def _measure(
         contrast = xp.empty(first[-1], np.float32)
         piece_contrasts(backend, levels, *move((endpoints, width, first), backend), contrast)
         contrasts.append(contrast[backend.asarray(wanted)])
-        means.append(cell_means(backend, xp.ascontiguousarray(levels[inner.slices]), cell))
-    return xp.stack(contrasts), xp.stack(means)
+        means.append(cell_means(backend, xp.ascontiguousarray(levels[inner.slices])[:, None], cell))
+    return xp.stack(contrasts), xp.concatenate(means)

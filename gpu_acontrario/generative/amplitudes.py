@@ -8,9 +8,9 @@ from gpu_acontrario.backend.kernels import Array, atomic_add, i64, kernel, lanes
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.curves.chords import cut
 from gpu_acontrario.curves.result import Boundaries, Edges
-from gpu_acontrario.generative.territories import STEP, HeldCurves, Territories, sizes
+from gpu_acontrario.generative.territories import STEP, HeldCurves
 from gpu_acontrario.groups.arcs import segment_hosts
-from gpu_acontrario.probability.random import skipped, uniform
+from gpu_acontrario.probability.random import uniform
 from gpu_acontrario.segments.ownership import NOBODY, Ownership, count_pixels
 from gpu_acontrario.segments.result import Segments
 
@@ -23,45 +23,28 @@ def steepest(kind: str) -> float:
     return IN_SEGMENTS if kind == "segments" else 1
 
 
-def draw(
-    backend: Backend,
-    segments: Segments,
-    held: HeldCurves | None,
-    territories: Territories,
-    kind: str,
-    key: np.uint64,
-    pixels: Array | None = None,
-    first_pixel: int = 0,
-) -> Array:
-    """Give the float32 amplitudes of one kind, for the angles drawn with `key`.
+def of_segments(backend: Backend, segments: Segments, kind: str, pixels: Array | None) -> Array:
+    """Give the float32 amplitude of the pixels that nobody owns, then that of each segment.
 
-    For some rows of an image, give the `pixels` that each segment owns in all of it, and the
-    position there of the `first_pixel`.
+    "contrast" needs the number of `pixels` that each owns.
     """
-    ownership, count = territories.ownership, len(segments)
-    amplitude = backend.xp.empty(ownership.owners.shape, np.float32)
-    if kind == "random":
-        backend.launch(_random, len(amplitude), skipped(~key, first_pixel), amplitude)
-        return amplitude
-    by_owner = backend.xp.ones(len(territories.detection) + 1, np.float32)
+    by_owner, s = backend.xp.ones(len(segments) + 1, np.float32), segments
     if kind == "segments":
         # For each pixel of a segment's own level, or a wide one would outshine all the others.
-        by_owner[1 : 1 + count] = IN_SEGMENTS / (1 << segments.level)
+        by_owner[1:] = IN_SEGMENTS / (1 << s.level)
     elif kind == "contrast":
-        given = [segments] if held is None else [segments, held.arcs]
-        if any(backend.xp.isnan(found.contrast).any() for found in given):
-            raise ValueError("amplitude 'contrast' needs segments found on an image, not a field.")
-        columns = segments.contrast.copy(), segments.n_owned.copy(), segments.n_owned_aligned.copy()
-        p = segments.tolerance / math.pi
-        pixels = sizes(backend, territories, 0, count) if pixels is None else pixels
-        backend.launch(_for_contrast, count, ownership, pixels, *columns, p, by_owner[1:])
-    if held is not None and kind != "constant":
-        by_owner[1 + count :] = _of_chords(backend, held, ownership, count, kind)
-    backend.launch(_by_owner, len(amplitude), ownership.owners, by_owner, amplitude)
-    return amplitude
+        _check_contrasts(backend, s)
+        columns = (a.copy() for a in (s.length, s.contrast, s.n_owned, s.n_owned_aligned))
+        backend.launch(_for_contrast, len(s), pixels, *columns, s.tolerance / math.pi, by_owner[1:])
+    return by_owner
 
 
-def _of_chords(
+def _check_contrasts(backend: Backend, segments: Segments) -> None:
+    if backend.xp.isnan(segments.contrast).any():  # waits for the device
+        raise ValueError("amplitude 'contrast' needs segments found on an image, not a field.")
+
+
+def of_chords(
     backend: Backend, held: HeldCurves, ownership: Ownership, first: int, kind: str
 ) -> Array:
     """Give each chord its curve's amplitude, or if more, its share of the step that it replaces.
@@ -69,9 +52,12 @@ def _of_chords(
     A curve is thinner than a segment, and its contrast is that of its weakest spot.
     """
     xp, curves, arcs = backend.xp, held.curves, held.arcs
+    if kind == "constant":
+        return xp.ones(len(ownership.placed) - first, np.float32)
     if kind == "segments":
         own, steps = xp.full(len(curves), IN_SEGMENTS), IN_SEGMENTS * arcs.width
     elif isinstance(curves, Boundaries | Edges):
+        _check_contrasts(backend, arcs)
         own, steps = curves.contrast, arcs.contrast
     else:
         raise ValueError("amplitude 'contrast' needs boundaries or edges: continuations have none.")
@@ -80,7 +66,7 @@ def _of_chords(
     backend.launch(_count_by_host, len(host), first, host, ownership, pixels)
     length = xp.sqrt(((arcs.endpoints[:, 2:] - arcs.endpoints[:, :2]) ** 2).sum(axis=1))
     shares = xp.concatenate([xp.zeros(1), steps / (pixels / length).clip(1)])
-    return xp.maximum(own[chords.curve], shares[host - NOBODY])
+    return xp.maximum(own[chords.curve], shares[host - NOBODY]).astype(np.float32)
 
 
 @kernel(grain=1024)
@@ -92,8 +78,8 @@ def _count_by_host(c: int, first: int, host: Array, ownership: Ownership, pixels
 @kernel(grain=16)
 def _for_contrast(
     i: int,
-    ownership: Ownership,
     pixels: Array,
+    length: Array,
     contrast: Array,
     n: Array,
     k: Array,
@@ -101,17 +87,30 @@ def _for_contrast(
     amplitude: Array,
 ) -> None:
     """Make the gradients across a rectangle add up to its contrast, on average under Q0."""
-    thickness = pixels[i] / (ownership.placed[i].length + 1)
+    thickness = pixels[i] / (length[i] + 1)
     # Pixels that are not aligned pull a little the other way.
     along = (k[i] / max(n[i], 1) - p) / (1 - p)
     amplitude[i] = max(contrast[i], 0) / max(thickness * along, 0.5)
 
 
+def spread(backend: Backend, owners: Array, by_owner: Array) -> Array:
+    """Give each pixel its owner's amplitude. `by_owner` begins with nobody's."""
+    amplitude = backend.xp.empty(owners.shape, np.float32)
+    backend.launch(_spread, len(amplitude), owners, by_owner, amplitude)
+    return amplitude
+
+
 @kernel(crew="team", grain=16)
-def _by_owner(y: int, owners: Array, by_owner: Array, amplitude: Array) -> None:
-    """`by_owner` begins with the amplitude of the pixels that nobody owns."""
+def _spread(y: int, owners: Array, by_owner: Array, amplitude: Array) -> None:
     for x in lanes(amplitude.shape[1]):
         amplitude[y, x] = by_owner[u64(owners[y, x] - NOBODY)]
+
+
+def random(backend: Backend, shape: tuple[int, int], key: np.uint64) -> Array:
+    """Give each pixel a uniform amplitude."""
+    amplitude = backend.xp.empty(shape, np.float32)
+    backend.launch(_random, len(amplitude), key, amplitude)
+    return amplitude
 
 
 @kernel(crew="team", grain=16)

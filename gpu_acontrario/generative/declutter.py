@@ -2,14 +2,12 @@
 
 import functools
 import math
-from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import compute, device_of, home, move
-from gpu_acontrario.backend.kernels import Array, f32, kernel, lanes, larger, smaller
+from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import as_image
@@ -17,9 +15,10 @@ from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.curves.result import Curves
 from gpu_acontrario.generative import poisson
-from gpu_acontrario.generative.chords import check_curves, curves_for, refuse_curves
+from gpu_acontrario.generative.curves_option import check_curves, curves_for, refuse_curves
 from gpu_acontrario.generative.outlines import sketch_with_curves
-from gpu_acontrario.generative.sketch import Sketch, cell_means, sketch_of
+from gpu_acontrario.generative.shading import with_tones
+from gpu_acontrario.generative.sketch import Sketch, sketch_of
 from gpu_acontrario.generative.strokes import source_of, strokes_of
 from gpu_acontrario.segments.detect import plan_detection
 from gpu_acontrario.segments.memory import fitting
@@ -100,53 +99,12 @@ def declutter(
 
 
 def render_sketch(backend: Backend, sketch: Sketch) -> Array:
-    """Solve for the steps, then add what each cell lacks of its tone, smoothly interpolated.
-
-    Pulling the steps towards the blurred tones instead would put a halo along every edge.
-    """
+    """Solve for the steps, then give them their tones."""
     progress_log.info("reconstructing")
-    strokes, shape = strokes_of(backend, sketch), sketch.shape
-    sources = (source_of(backend, strokes, channel, shape) for channel in range(len(sketch.tones)))
-    steps = (poisson.solve(backend, source, "mirror", screening(sketch.cell)) for source in sources)
-    return with_tones(backend, steps, sketch.tones, shape, sketch.cell)
+    source = source_of(backend, strokes_of(backend, sketch), sketch.shape)
+    steps = equation_of(sketch).solve(backend, source)
+    return with_tones(backend, steps, sketch.tones, sketch.cell)
 
 
-def screening(cell: int) -> float:
-    """Give the solver's screening for cells of this side."""
-    return (_DRIFT_CELLS * max(cell, 16)) ** -2.0
-
-
-def with_tones(
-    backend: Backend, by_channel: Iterable[Array], tones: Array, shape: tuple[int, int], cell: int
-) -> Array:
-    """Make the image of each channel's steps, which are overwritten, and its cells' tones."""
-    (height, width), channels = shape, len(tones)
-    rows, columns = (tuple(map(backend.asarray, _spline(size, cell))) for size in shape)
-    image = backend.xp.empty((height, width, channels), np.float32)
-    for channel, steps in enumerate(by_channel):
-        lacking = tones[channel] - cell_means(backend, steps, cell, clip=False)
-        widened = sum(lacking.take(cells, axis=1) * w for cells, w in zip(*columns, strict=True))
-        backend.launch(_add_tones, height, steps, widened, *rows, channel, image)
-    return image if channels > 1 else image.reshape(height, width)
-
-
-def _spline(size: int, cell: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's three cells and their weights in a quadratic B-spline, which cannot ring."""
-    own, offset = np.divmod(np.arange(size), cell)
-    t = (offset + 0.5) / cell
-    weights = np.array([(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t**2 / 2], np.float32)
-    return np.clip([own - 1, own, own + 1], 0, own[-1]), weights
-
-
-@kernel(crew="team", grain=16)
-def _add_tones(
-    y: int, steps: Array, tones: Array, cells: Array, weights: Array, channel: int, image: Array
-) -> None:
-    above, own, below = tones[cells[0, y]], tones[cells[1, y]], tones[cells[2, y]]
-    a, b, c = weights[0, y], weights[1, y], weights[2, y]
-    row, out = steps[y], image[y]
-    for x in lanes(len(row)):
-        row[x] = (row[x] + (a * above[x] + b * own[x] + c * below[x])) * f32(1 / 255)
-        row[x] = smaller(larger(row[x], f32(0)), f32(1))
-    for x in lanes(len(row)):
-        out[x, channel] = row[x]
+def equation_of(sketch: Sketch) -> poisson.Equation:
+    return poisson.Equation(sketch.shape, "mirror", (_DRIFT_CELLS * max(sketch.cell, 16)) ** -2.0)

@@ -4,15 +4,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, move
+from gpu_acontrario.backend.devices import compute, cpu, home, move
 from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.law import KINDS
 from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.generative.chords import check_curves, curves_for, refuse_curves
-from gpu_acontrario.generative.laws import check_rendering, fit_law, render
+from gpu_acontrario.generative.curves_option import check_curves, curves_for, refuse_curves
+from gpu_acontrario.generative.laws import draw_of, fit_law
+from gpu_acontrario.generative.rendering import check_rendering, render
 from gpu_acontrario.probability.random import Seed, draw_key
 from gpu_acontrario.segments.detect import plan_detection
 
@@ -84,14 +85,15 @@ def generate(
     detection, key = plan_detection(image, **detector), draw_key(rng)
     if detection.in_blocks:
         refuse_curves(curves)
-        found, drawing = detection.in_blocks(device), (amplitude, boundary, key)
-        return chunked("generate").generate(image, found, law, drawing, device, detector)
+        draw = draw_of(fit_law(cpu(), move(detection.in_blocks(device), cpu()), None, law), key)
+        new = chunked("generate").generate(image, draw, amplitude, boundary, device, detector)
+        return move(new, home(detection.like))
     kept = curves_for(image, curves, device=device, **detector)
 
     def job(backend: Backend) -> Array:
         segments = detection.run(backend)
         check_curves(kept, segments.image_shape)
         fitted = fit_law(backend, segments, move(kept, backend), law)
-        return render(backend, fitted, amplitude, boundary, key)
+        return render(backend, draw_of(fitted, key), amplitude, boundary)
 
     return compute(job, device, like=detection.like)

@@ -11,21 +11,22 @@ from gpu_acontrario.backend.protocol import Backend
 
 FREE_END = -1
 REACH = 8.0  # pixels
-_CHORD = 4.0  # pixels; segments are longer
 _CROWD = 64  # candidates looked at in one row of squares: bounds the time on any input
 _ROW = 1 << 32  # keys of squares are row * _ROW + column
 
 
-def join(backend: Backend, endpoints: Array, leaves: Array) -> tuple[Array, Array]:
+def join(
+    backend: Backend, endpoints: Array, leaves: Array, chained: Array | None
+) -> tuple[Array, Array]:
     """Give the segment before each and the one after it, or FREE_END. Choices are mutual.
 
     `leaves` tells which starts and ends run out of the image. Two of those are not joined,
-    unless they are successive chords of a curve.
+    unless `chained` gives one as the other's successor on a curve.
     """
     xp, starts, ends = backend.xp, endpoints[:, :2].copy(), endpoints[:, 2:].copy()
     before, after = _nearest(backend, starts, ends), _nearest(backend, ends, starts)
-    chained = (abs(ends - starts) < _CHORD).all(axis=1) & (ends == starts[after]).all(axis=1)
-    after = xp.where(leaves[:, 1] & leaves[:, 0][after] & ~chained, FREE_END, after)
+    apart = leaves[:, 1] & leaves[:, 0][after]
+    after = xp.where(apart if chained is None else apart & (after != chained), FREE_END, after)
     own = xp.arange(len(endpoints))
     return (
         xp.where(after[before] == own, before, FREE_END),

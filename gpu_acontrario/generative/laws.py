@@ -1,6 +1,5 @@
 """Laws on orientation fields that keep or erase line segments, and curves with them."""
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,18 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_acontrario.backend.devices import compute, device_of, home, move
+from gpu_acontrario.backend.devices import compute, home, move
 from gpu_acontrario.backend.kernels import Array, kernel
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.law import Law, log_eta
-from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.core.scaling import scaled_shape
 from gpu_acontrario.core.seam import chunked
 from gpu_acontrario.curves.chords import cut
 from gpu_acontrario.curves.result import Curves
-from gpu_acontrario.generative import amplitudes, background, poisson, sampling, tones
-from gpu_acontrario.generative.chords import check_curves, refuse_curves
+from gpu_acontrario.generative import amplitudes, background
+from gpu_acontrario.generative.curves_option import check_curves, refuse_curves
+from gpu_acontrario.generative.draws import Draw
+from gpu_acontrario.generative.rendering import check_rendering, render
 from gpu_acontrario.generative.sampling import Constraints
 from gpu_acontrario.generative.territories import (
     STEP,
@@ -33,7 +33,6 @@ from gpu_acontrario.groups.arcs import are_arcs
 from gpu_acontrario.probability.binomial import inverse_tail, log_tail
 from gpu_acontrario.probability.elementary import exp
 from gpu_acontrario.probability.random import Seed, draw_key
-from gpu_acontrario.segments.memory import fitting
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.scores import as_column, as_rectangles
 
@@ -78,8 +77,10 @@ class OrientationLaw(Law):
             `image_shape` and `scale`, puts it back in the image's coordinates.
         """
         options.choice("grid", grid, ("image", "working"))
-        key = draw_key(rng)
-        return self._on(device, lambda law, b: law._angles(b, law._territories(b, grid), key))
+        scale = self.segments.scale if grid == "working" else 1.0
+        return self._drawn(
+            device, rng, lambda b, draw: draw.angles(b, draw.territories(b, scale))[0]
+        )
 
     def amplitude(
         self, kind: str = "segments", *, rng: Seed = None, device: Device | None = None
@@ -96,12 +97,8 @@ class OrientationLaw(Law):
             For "random". Amplitudes and angles from one seed are independent.
         """
         options.choice("kind", kind, amplitudes.KINDS)
-        key = draw_key(rng)
-        return self._on(
-            device,
-            lambda law, b: amplitudes.draw(
-                b, law.segments, law._held, law._territories(b), kind, key
-            ),
+        return self._drawn(
+            device, rng, lambda b, draw: draw.amplitudes(b, draw.territories(b), kind)
         )
 
     def image(
@@ -114,8 +111,7 @@ class OrientationLaw(Law):
     ) -> Array:
         """Draw a field and make a float32 image in [0, 1] of it. See `generate`."""
         check_rendering(amplitude, boundary)
-        key = draw_key(rng)
-        return self._on(device, lambda law, b: render(b, law, amplitude, boundary, key))
+        return self._drawn(device, rng, lambda b, draw: render(b, draw, amplitude, boundary))
 
     def lazy_image(
         self,
@@ -132,7 +128,9 @@ class OrientationLaw(Law):
         """
         check_rendering(amplitude, boundary)
         refuse_curves(self.curves)
-        return chunked("generate").lazy_image(self, (amplitude, boundary, draw_key(rng)), device)
+        return chunked("generate").lazy_image(
+            draw_of(self, draw_key(rng)), amplitude, boundary, device
+        )
 
     def log10_nfa(
         self,
@@ -168,7 +166,7 @@ class OrientationLaw(Law):
 
         def job(law: OrientationLaw, backend: Backend) -> Array:
             queries = background.Queries(*map(backend.asarray, (ends, widths, counts)))
-            s, territories = law.segments, law._territories(backend, "working")
+            s, territories = law.segments, law._territories(backend)
             tails = background.log10_tails(
                 backend, law._constraints(), territories, s.scale, queries
             )
@@ -180,9 +178,7 @@ class OrientationLaw(Law):
         """Give the entropy that the detections take from a uniform working field, in nats."""
         return self._on(
             device,
-            lambda law, b: background.information(
-                b, law._constraints(), law._territories(b, "working")
-            ),
+            lambda law, b: background.information(b, law._constraints(), law._territories(b)),
         )
 
     def __repr__(self) -> str:
@@ -196,6 +192,12 @@ class OrientationLaw(Law):
     def _on[T](self, device: Device | None, job: "Callable[[OrientationLaw, Backend], T]") -> T:
         return compute(lambda backend: job(move(self, backend), backend), device, like=self.chance)
 
+    def _drawn(
+        self, device: Device | None, rng: Seed, job: Callable[[Backend, Draw], Array]
+    ) -> Array:
+        key = draw_key(rng)
+        return self._on(device, lambda law, backend: job(backend, draw_of(law, key)))
+
     def _own_log10_nfa(self, backend: Backend) -> Array:
         log10_nfa, count = background.own_tails(backend, self._constraints()), len(self.segments)
         log10_nfa[:count] += self.segments.log10_n_tests
@@ -208,23 +210,13 @@ class OrientationLaw(Law):
         n, k = (home(own).xp.concatenate([own, *more]) for own in (s.n_owned, s.n_owned_aligned))
         return Constraints(int(self.independent), s.tolerance / math.pi, self.chance, n, k)
 
-    def _territories(self, backend: Backend, grid: str = "image") -> Territories:
-        scale = self.segments.scale if grid == "working" else 1.0
-        return territories_of(backend, self.segments, self.curves, scale)
+    def _territories(self, backend: Backend) -> Territories:
+        return territories_of(backend, self.segments, self.curves, self.segments.scale)
 
-    def _angles(
-        self, backend: Backend, territories: Territories, key: np.uint64, urns: Array | None = None
-    ) -> Array:
-        """Under P and Q, some rows of an image go on drawing from the `urns` of all of it."""
-        angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
-        backend.launch(sampling.draw_noise, len(angle), key, angle)
-        law, count = self._constraints(), len(self.chance)
-        if self.independent:
-            urns = backend.xp.empty((0, 2), np.int64)
-        elif urns is None:
-            urns = sampling.fill_urns(backend, law, sizes(backend, territories, 0, count), key)
-        backend.launch(sampling.draw_detections, count, law, territories, key, urns, angle)
-        return angle
+
+def draw_of(law: OrientationLaw, key: np.uint64) -> Draw:
+    """Give the draw that a random key stands for."""
+    return Draw(law.segments, law._held, law._constraints(), key)
 
 
 def orientation_law(
@@ -308,43 +300,3 @@ def _fit(
         law.chance[i] = max(law.p, inverse_tail(n, k, floor))
     else:
         law.chance[i] = exp(max(floor, log_tail(n, k, law.p)))
-
-
-def check_rendering(amplitude: str, boundary: str) -> None:
-    options.choice("amplitude", amplitude, amplitudes.KINDS)
-    options.choice("boundary", boundary, poisson.BOUNDARIES)
-
-
-def render(
-    backend: Backend, law: OrientationLaw, amplitude: str, boundary: str, key: np.uint64
-) -> Array:
-    """`OrientationLaw.image` for a law that is on this backend. A GPU may take it in bands."""
-    whole = functools.partial(_render_whole, backend, law, amplitude, boundary, key)
-    if law.curves is not None:
-        return whole()
-
-    def in_bands(memory: float) -> Array:
-        drawing = amplitude, boundary, key
-        return chunked("generate").in_bands(law, drawing, device_of(backend), memory)
-
-    needed = math.prod(law.segments.image_shape) * poisson.BYTES_A_PIXEL
-    return fitting(backend, needed, whole, in_bands)
-
-
-def _render_whole(
-    backend: Backend, law: OrientationLaw, amplitude: str, boundary: str, key: np.uint64
-) -> Array:
-    progress_log.info("sampling the field")
-    territories = law._territories(backend)
-    field = (
-        law._angles(backend, territories, key),
-        amplitudes.draw(backend, law.segments, law._held, territories, amplitude, key),
-    )
-    del territories  # each of these arrays is as large as the result
-    progress_log.info("reconstructing")
-    source = poisson.divergence(backend, *field, boundary)
-    del field
-    image = poisson.solve(backend, source, boundary, tones.DRIFT_LENGTH**-2.0)
-    if amplitude == "contrast":
-        return tones.from_levels(backend, image)
-    return tones.to_unit_range(backend, image, amplitudes.steepest(amplitude))

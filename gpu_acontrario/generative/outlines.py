@@ -1,5 +1,6 @@
 """A sketch with curves: their smooth stretches, one to an edge, beside the straight segments."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -53,7 +54,8 @@ def sketch_with_curves(
     sketch = sketch_of(backend, image, endpoints, xp.concatenate([segments.width, width]), cell)
     for contrast in sketch.contrast[:, sketch.contrast.shape[1] - len(width) :]:
         contrast[:] = _averaged(chords, contrast, 4)  # one chord reads too few pixels
-    return sketch
+    chained = xp.concatenate([xp.arange(len(segments)), chords.after + len(segments)])
+    return dataclasses.replace(sketch, chained=chained)
 
 
 def _averaged(chords: Chords, values: Array, rounds: int) -> Array:

@@ -11,6 +11,7 @@ from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.field import as_polar, polar_on
 from gpu_acontrario.generative import poisson
+from gpu_acontrario.generative.divergence import divergence
 
 
 def reconstruct(
@@ -62,8 +63,11 @@ def reconstruct(
     def job(backend: Backend) -> Array:
         if operator == "spectral":
             return _spectral(backend, *polar_on(backend, angle, amplitude, np.float64), boundary)
-        source = poisson.divergence(backend, *polar_on(backend, angle, amplitude), boundary)
-        return poisson.solve(backend, source, boundary)
+        angles, lengths = backend.asarray(angle), backend.asarray(amplitude)
+        lengths = backend.xp.broadcast_to(lengths, lengths.shape or (1, angle.shape[1]))
+        field = (backend.xp.ascontiguousarray(a, dtype=np.float32) for a in (angles, lengths))
+        source = divergence(backend, *field, boundary)
+        return poisson.Equation(angle.shape, boundary, 0.0).solve(backend, source)[:, 0]
 
     return compute(job, device, like=angle)
 

@@ -36,11 +36,39 @@ def count_to_reach(law: Constraints, i: int, n: int) -> int:
     return -(-i64(law.k[i]) * n // max(i64(law.n[i]), 1))
 
 
+@helper
+def noise_angle(bits: int) -> int:
+    """The stored angle of a pixel that nobody owns."""
+    return i64(bits >> u64(48))
+
+
+@helper
+def draw_owned(
+    bits: int, direction: int, tolerance: int, wanted: float, left: float
+) -> tuple[int, bool]:
+    """Give a stored angle, and whether it is aligned: so it is `wanted` times in `left`."""
+    aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
+    window = count_of_aligned(tolerance)
+    offset, size = (0, window) if aligned else (window, TURN - window)
+    step = i64(bits >> u64(32)) * size >> 32
+    return first_aligned(direction, tolerance) + offset + step, aligned
+
+
+def draw_angles(
+    backend: Backend, law: Constraints, territories: Territories, key: np.uint64, urns: Array
+) -> Array:
+    """Give float32 radians. Under P and Q, this takes from the urns."""
+    angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
+    backend.launch(_draw_noise, len(angle), key, angle)
+    backend.launch(_draw_detections, len(law.chance), law, territories, key, urns, angle)
+    return angle
+
+
 @kernel(crew="team", grain=16)
-def draw_noise(y: int, key: int, angle: Array) -> None:
+def _draw_noise(y: int, key: int, angle: Array) -> None:
     width = angle.shape[1]
     for x in lanes(width):
-        angle[y, x] = radians_of(i64(random_bits(key, y * width + i64(x)) >> u64(48)))
+        angle[y, x] = radians_of(noise_angle(random_bits(key, y * width + i64(x))))
 
 
 @helper
@@ -65,12 +93,12 @@ def _fill_urns(i: int, law: Constraints, pixels: Array, key: int, urns: Array) -
 
 
 @kernel(grain=16)
-def draw_detections(
+def _draw_detections(
     i: int, law: Constraints, territories: Territories, key: int, urns: Array, angle: Array
 ) -> None:
     """Redraw the pixels that a detection owns, among the angles that the detector can store."""
     (placed, owners), tolerance = territories.ownership, tolerance_of(law.p)
-    width, window = angle.shape[1], count_of_aligned(tolerance)
+    width = angle.shape[1]
     # Under P and Q each pixel takes its chance of the aligned ones left: an even choice of them.
     wanted, left = law.chance[i], 1.0
     if not law.independent:
@@ -78,16 +106,14 @@ def draw_detections(
     spent = 0.0 if law.independent else 1.0
     for rectangle in range(territories.first[i], territories.first[i + 1]):
         record = placed[u64(rectangle)]
-        r, first = load_rectangle(record), first_aligned(record.direction, tolerance)
+        r, direction = load_rectangle(record), record.direction
         for y in range(record.top, record.bottom):
             start, stop = column_range(r, y, width)
             for x in range(start, stop):
                 if owners[u64(y), u64(x)] == rectangle:
                     bits = random_bits(key, y * width + x)
-                    aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
+                    steps, aligned = draw_owned(bits, direction, tolerance, wanted, left)
                     wanted, left = wanted - spent * aligned, left - spent
-                    offset, size = (0, window) if aligned else (window, TURN - window)
-                    step = i64(bits >> u64(32)) * size >> 32
-                    angle[u64(y), u64(x)] = radians_of(first + offset + step)
+                    angle[u64(y), u64(x)] = radians_of(steps)
     if not law.independent:
         urns[i, 0], urns[i, 1] = i64(wanted), i64(left)

@@ -8,7 +8,7 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, barrier, f32, i64, kernel, lanes, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.core.image import Image
+from gpu_acontrario.core.image import Image, read_only
 from gpu_acontrario.segments.contrast import in_range, measure_contrasts
 
 PIECE = 32  # pixels of a segment that share a contrast, which changes along a long edge
@@ -24,6 +24,7 @@ class Sketch:
     contrast: Array  # (channels, pieces) float32: the left side less the right, see `first_pieces`
     cell: int
     tones: Array  # (channels, rows, columns) float32: means over cells of `cell` pixels a side
+    chained: Array | None = None  # (m,): for a curve's chord the next, and otherwise itself
 
 
 def first_pieces(backend: Backend, endpoints: Array) -> Array:
@@ -41,7 +42,7 @@ def sketch_of(backend: Backend, image: Image, endpoints: Array, width: Array, ce
     tones = []
     for channel, levels in enumerate(image.channels(backend)):
         piece_contrasts(backend, levels, endpoints, width, first, contrast[channel])
-        tones.append(filled(backend, cell_means(backend, levels, cell)))
+        tones.append(filled(backend, cell_means(backend, levels[:, None], cell)[0]))
     return Sketch(image.shape, endpoints, width, contrast, cell, xp.stack(tones))
 
 
@@ -53,33 +54,40 @@ def piece_contrasts(
 
 
 def cell_means(backend: Backend, levels: Array, cell: int, *, clip: bool = True) -> Array:
-    """Give the float32 mean of each cell's known pixels, or NaN."""
-    height, width = levels.shape
-    means = backend.xp.empty((-(-height // cell), -(-width // cell)), np.float32)
-    scratch = [(width, np.float32), (width, np.float32)]
-    backend.launch(_cell_means, len(means), levels, cell, int(clip), means, scratch=scratch)
+    """Give the float32 mean of each cell's known pixels, or NaN, as a sketch holds its tones.
+
+    `levels` has shape (h, channels, w).
+    """
+    height, channels, width = levels.shape
+    rows = -(-height // cell)
+    means = backend.xp.empty((channels, rows, -(-width // cell)), np.float32)
+    backend.launch(
+        *(_cell_means, rows * channels, read_only(levels), cell, int(clip), means),
+        scratch=[(width, np.float32), (width, np.float32)],
+    )
     return means
 
 
 @kernel(crew="team")
 def _cell_means(
-    row: int, levels: Array, cell: int, clip: int, means: Array, sums: Array, known: Array
+    item: int, levels: Array, cell: int, clip: int, means: Array, sums: Array, known: Array
 ) -> None:
-    height, width = levels.shape
+    height, channels, width = levels.shape
+    channel, row = item % channels, item // channels
     for x in lanes(width):
         sums[x] = known[x] = 0
     for y in range(row * cell, min((row + 1) * cell, height)):
-        pixels = levels[y]
+        pixels = levels[y, channel]
         for x in lanes(width):
             level = in_range(pixels[x]) if clip else f32(pixels[x])
             sums[x] += f32(0) if math.isnan(level) else level
             known[x] += f32(0) if math.isnan(level) else f32(1)
     barrier()
-    for column in lanes(means.shape[1]):
+    for column in lanes(means.shape[2]):
         total = count = f32(0)
         for x in range(u64(i64(column) * cell), u64(min((i64(column) + 1) * cell, width))):
             total, count = total + sums[x], count + known[x]
-        means[row, column] = total / count if count else f32(math.nan)
+        means[channel, row, column] = total / count if count else f32(math.nan)
 
 
 def filled(backend: Backend, tones: Array) -> Array:

@@ -10,8 +10,9 @@ from gpu_acontrario.backend.kernels import (
     Record,
     barrier,
     f32,
+    fma,
     helper,
-    i64,
+    i32,
     kernel,
     lanes,
     larger,
@@ -23,6 +24,7 @@ from gpu_acontrario.generative.joints import FREE_END, REACH, join
 from gpu_acontrario.generative.sketch import Sketch, first_pieces
 from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
+from gpu_acontrario.segments.ownership import visits_of_row
 from gpu_acontrario.segments.rectangle import Rectangle, column_range, write_endpoints
 
 _HALF_WIDTH = 0.3  # of a step, in widths of its rectangle, which the detector's blur has widened
@@ -30,11 +32,14 @@ _THINNEST = 0.6  # pixels of half width
 _FADE = 3.0  # half widths over which a free end fades out
 _AT_BORDER = 3.0  # pixels; an end this near the border runs on through it
 _MARGIN = 1.5  # pixels around a step whose differences reach into it
+_RUN = 128  # pixels of a row that are measured together
+_VECTOR = 8
 
 # `head` and `tail` place the ends along the axis, and the rates are of the fades there.
 _STROKE = np.dtype(
     [(name, np.float64) for name in ("x", "y", "dx", "dy", "length")]
-    + [(name, np.float32) for name in ("head", "tail", "head_rate", "tail_rate", "across_rate")]
+    + [(name, np.float32) for name in ("head", "tail", "head_rate", "tail_rate")]
+    + [(name, np.float32) for name in ("across_rate", "piece_rate")]
     + [("first", np.int64), ("pieces", np.int64)],
     align=True,
 )
@@ -77,7 +82,7 @@ def strokes_of(backend: Backend, sketch: Sketch, rows: tuple[int, int] | None = 
     x, y = sketch.endpoints[:, ::2], sketch.endpoints[:, 1::2]
     inside = xp.minimum(xp.minimum(x, width - 1 - x), xp.minimum(y, height - 1 - y))
     leaves = xp.ascontiguousarray(inside < _AT_BORDER)
-    before, after = join(backend, sketch.endpoints, leaves)
+    before, after = join(backend, sketch.endpoints, leaves, sketch.chained)
     # A joint carries what its two sides have in common.
     a, b = sketch.contrast[:, first[1:] - 1], sketch.contrast[:, first[:-1][after]]
     shared = xp.where(a * b > 0, xp.where(abs(a) < abs(b), a, b), np.float32(0))
@@ -128,6 +133,7 @@ def _lay_out(item: int, layout: _Layout, records: Array, axes: Array, widths: Ar
         stroke.first, stroke.pieces = layout.first[count] + i, 1
     stroke.head, stroke.tail, stroke.across_rate = -head, stroke.length + tail, 1 / half
     stroke.head_rate, stroke.tail_rate = 1 / head_fade, 1 / tail_fade
+    stroke.piece_rate = stroke.pieces / stroke.length if stroke.length else 0.0
 
     margin = max(head + head_fade, tail + tail_fade) + _MARGIN
     x, y = stroke.x - margin * stroke.dx, stroke.y - margin * stroke.dy
@@ -137,10 +143,14 @@ def _lay_out(item: int, layout: _Layout, records: Array, axes: Array, widths: Ar
     write_endpoints(holder, 1.0, axes[item])
 
 
-def source_of(backend: Backend, strokes: Strokes, channel: int, shape: tuple[int, int]) -> Array:
-    """Give the source for `poisson.solve` that asks for these steps in one channel."""
-    source = backend.xp.empty(shape, np.float32)
-    backend.launch(_draw, len(strokes.visits.starts) - 1, strokes, channel, source)
+def source_of(backend: Backend, strokes: Strokes, shape: tuple[int, int]) -> Array:
+    """Give the solver's source that asks for these steps."""
+    (height, width), channels = shape, len(strokes.contrast)
+    source = backend.xp.empty((height, channels, width), np.float32)
+    backend.launch(
+        *(_draw, len(strokes.visits.starts) - 1, strokes, source),
+        scratch=[((3, channels, width + 1), np.float32), (4 * _RUN, np.float32)],
+    )
     return source
 
 
@@ -152,52 +162,74 @@ def _rise(t: float) -> float:
 
 
 @helper
-def _difference(stroke: Record, contrast: Array, x: int, y: int, dx: int, dy: int) -> float:
-    """What the stroke adds from pixel (x, y) to pixel (x + dx, y + dy)."""
-    rx, ry = x + 0.5 * dx - stroke.x, y + 0.5 * dy - stroke.y
-    along, across = f32(rx * stroke.dx + ry * stroke.dy), f32(rx * stroke.dy - ry * stroke.dx)
-    half_step = f32(0.5 * (dx * stroke.dy - dy * stroke.dx))
-    step = _rise((across + half_step) * stroke.across_rate)
-    step -= _rise((across - half_step) * stroke.across_rate)
-    presence = _rise((along - stroke.head) * stroke.head_rate)
-    presence -= _rise((along - stroke.tail) * stroke.tail_rate)
-
-    last = stroke.pieces - 1  # contrasts stand at the middles of the pieces
-    position = along * f32(stroke.pieces / stroke.length) - f32(0.5)
-    position = smaller(larger(position, f32(0)), f32(last))
-    piece = int(position)
-    here, onward = contrast[u64(piece)], contrast[u64(min(piece + 1, last))]
-    return step * larger(presence, f32(0)) * (here + (position - f32(piece)) * (onward - here))
+def _measure_run(stroke: Record, left: int, y: int, count: int, run: Array) -> None:
+    """From each pixel to the next east, then south, give the stroke's rise and the place on it."""
+    rx, ry, dx, dy = left - stroke.x, y - stroke.y, f32(stroke.dx), f32(stroke.dy)
+    start, side = f32(rx * stroke.dx + ry * stroke.dy), f32(rx * stroke.dy - ry * stroke.dx)
+    head, tail, head_rate, tail_rate = stroke.head, stroke.tail, stroke.head_rate, stroke.tail_rate
+    across_rate, piece_rate, last = stroke.across_rate, stroke.piece_rate, f32(stroke.pieces - 1)
+    for i in lanes((count + _VECTOR - 1) & -_VECTOR):  # most runs are short: spare the scalar end
+        x = f32(i32(i))
+        across = fma(x, dy, side)
+        here = _rise(across * across_rate)
+        for way in range(2):
+            along = fma(x, dx, start + f32(0.5) * (dy if way else dx))
+            step = _rise((across + (-dx if way else dy)) * across_rate) - here
+            presence = _rise((along - head) * head_rate) - _rise((along - tail) * tail_rate)
+            place = fma(along, piece_rate, f32(-0.5))  # contrasts stand at the pieces' middles
+            run[u64(way * _RUN) + i] = step * larger(presence, f32(0))
+            run[u64((2 + way) * _RUN) + i] = smaller(larger(place, f32(0)), last)
 
 
 @helper
-def _draw_row(
-    stroke: Record, contrast: Array, y: int, left: int, right: int, source: Array
+def _add_run(
+    stroke: Record, contrast: Array, run: Array, count: int, left: int, south: int, flows: Array
 ) -> None:
-    """Add minus the divergence. Nothing flows through the image's border."""
-    height, width = source.shape
-    west = _difference(stroke, contrast, left - 1, y, 1, 0) if left else f32(0)
-    for x in range(left, right):
-        east = _difference(stroke, contrast, x, y, 1, 0) if x + 1 < width else f32(0)
-        north = _difference(stroke, contrast, x, y - 1, 0, 1) if y else f32(0)
-        south = _difference(stroke, contrast, x, y, 0, 1) if y + 1 < height else f32(0)
-        source[u64(y), u64(x)] += (west - east) + (north - south)
-        west = east
+    first, last = stroke.first, stroke.first + stroke.pieces - 1
+    for i in lanes(count):
+        x = u64(left + 1) + i
+        for way in range(2):
+            step, place = run[u64(way * _RUN) + i], run[u64((2 + way) * _RUN) + i]
+            piece, share = first + i32(place), place - f32(i32(place))
+            for channel in range(len(contrast)):
+                here, onward = (
+                    contrast[channel, u64(piece)],
+                    contrast[channel, u64(min(piece + 1, last))],
+                )
+                flows[u64(way * south), channel, x] += step * fma(share, onward - here, here)
 
 
 @kernel(crew="team")
-def _draw(band: int, strokes: Strokes, channel: int, source: Array) -> None:
-    (height, width), top = source.shape, band * strokes.visits.rows
-    for y in range(top, min(top + strokes.visits.rows, height)):
-        for x in lanes(width):
-            source[y, x] = 0
-    barrier()
-    for position in range(strokes.visits.starts[band], strokes.visits.starts[band + 1]):
-        i = u64(visitor(strokes.visits, position))
-        stroke, holder = strokes.records[i], strokes.placed[i]
-        r, contrast = load_rectangle(holder), strokes.contrast[channel, stroke.first :]
-        for row in lanes(strokes.visits.rows):
-            y = top + i64(row)
+def _draw(band: int, strokes: Strokes, source: Array, flows: Array, run: Array) -> None:
+    """Add up the differences that the strokes ask for, and write minus their divergence.
+
+    `flows` holds them from x = -1 on: eastwards, and southwards from the last even and odd rows.
+    """
+    (height, channels, width), visits = source.shape, strokes.visits
+    top = band * visits.rows
+    for y in range(top - 1, min(top + visits.rows, height)):
+        south, north = 1 + (y & 1), 2 - (y & 1)
+        for channel in range(channels):
+            for x in lanes(width + 1):
+                flows[0, channel, x] = flows[u64(south), channel, x] = 0
+        start, stop = visits_of_row(visits, y) if y >= 0 else (0, 0)
+        for position in range(start, stop):
+            i = u64(visitor(visits, position))
+            holder = strokes.placed[i]
             if holder.top <= y < holder.bottom:
-                left, right = column_range(r, y, width)
-                _draw_row(stroke, contrast, y, left, right, source)
+                left, right = column_range(load_rectangle(holder), y, width)
+                barrier()
+                for x in range(left, right, _RUN):
+                    count = min(right - x, _RUN)
+                    _measure_run(strokes.records[i], x, y, count, run)
+                    _add_run(strokes.records[i], strokes.contrast, run, count, x, south, flows)
+        barrier()
+        inside = f32(y + 1 < height)  # nothing flows through the image's border
+        for channel in range(channels if y >= top else 0):
+            east, above, below = flows[0, channel], flows[north, channel], flows[south, channel]
+            out = source[y, channel]
+            for x in lanes(width):
+                own = x + u64(1)
+                leaving = east[own] if own < u64(width) else f32(0)
+                out[x] = (east[x] - leaving) + (above[own] - inside * below[own])
+        barrier()

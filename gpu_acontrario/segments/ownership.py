@@ -52,6 +52,22 @@ def _paint(band: int, visits: Visits, ownership: Ownership) -> None:
                     owners[u64(y), u64(x)] = i
 
 
+def rank_in_bands(
+    backend: Backend, endpoints: Array, width: Array, log10_nfa: Array, scale: float, height: int
+) -> tuple[Array, Visits]:
+    """Place rectangles on a field, and list those of each band, most meaningful first."""
+    placed, spans = place(backend, endpoints, width, scale, height)
+    order = backend.xp.argsort(log10_nfa, kind="stable")
+    return placed, list_visits(backend, placed, spans, order, height)
+
+
+@helper
+def visits_of_row(visits: Visits, y: int) -> tuple[int, int]:
+    """The start and stop of the positions of the rectangles that may meet a row."""
+    band = y // visits.rows
+    return visits.starts[u64(band)], visits.starts[u64(band + 1)]
+
+
 def share_out(
     backend: Backend,
     endpoints: Array,
@@ -61,9 +77,7 @@ def share_out(
     shape: tuple[int, int],
 ) -> Ownership:
     """Give each pixel of a field of this scale to the most meaningful rectangle that holds it."""
-    placed, spans = place(backend, endpoints, width, scale, shape[0])
-    order = backend.xp.argsort(log10_nfa, kind="stable")
-    visits = list_visits(backend, placed, spans, order, shape[0])
+    placed, visits = rank_in_bands(backend, endpoints, width, log10_nfa, scale, shape[0])
     ownership = Ownership(placed, backend.xp.empty(shape, np.int32))
     backend.launch(_paint, len(visits.starts) - 1, visits, ownership)
     return ownership
