@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lanes, u32, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import (
     TURN,
@@ -18,6 +18,8 @@ from gpu_acontrario.probability.binomial import draw_between
 from gpu_acontrario.probability.random import fine_uniform, random_bits
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.rectangle import column_range
+
+LOTS = 2**32
 
 
 class Constraints(NamedTuple):
@@ -43,15 +45,18 @@ def noise_angle(bits: int) -> int:
 
 
 @helper
-def draw_owned(
-    bits: int, direction: int, tolerance: int, wanted: float, left: float
-) -> tuple[int, bool]:
-    """Give a stored angle, and whether it is aligned: so it is `wanted` times in `left`."""
-    aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
+def lot_of(bits: int) -> int:
+    """Which of LOTS a pixel has drawn. The lowest are aligned with their owner."""
+    return i64(bits & u64(LOTS - 1))
+
+
+@helper
+def owned_angle(bits: int, direction: int, tolerance: int, aligned: bool) -> int:
+    """A stored angle that is aligned with a direction, or that is not."""
     window = count_of_aligned(tolerance)
     offset, size = (0, window) if aligned else (window, TURN - window)
-    step = i64(bits >> u64(32)) * size >> 32
-    return first_aligned(direction, tolerance) + offset + step, aligned
+    step = i64((bits >> u64(32)) * u64(u32(size)) >> u64(32))
+    return first_aligned(direction, tolerance) + offset + step
 
 
 def draw_angles(
@@ -112,8 +117,10 @@ def _draw_detections(
             for x in range(start, stop):
                 if owners[u64(y), u64(x)] == rectangle:
                     bits = random_bits(key, y * width + x)
-                    steps, aligned = draw_owned(bits, direction, tolerance, wanted, left)
+                    aligned = lot_of(bits) * (1 / LOTS) * left < wanted
                     wanted, left = wanted - spent * aligned, left - spent
-                    angle[u64(y), u64(x)] = radians_of(steps)
+                    angle[u64(y), u64(x)] = radians_of(
+                        owned_angle(bits, direction, tolerance, aligned)
+                    )
     if not law.independent:
         urns[i, 0], urns[i, 1] = i64(wanted), i64(left)

@@ -100,7 +100,7 @@ def _transform(sines: Array, span: int, every: int, width: int, rows: Array, fol
     """
     for left in range(_MARGIN, _MARGIN + width, _TILE):
         count = _padded(min(_TILE, _MARGIN + width - left))
-        for pair in range(_PAIRS):
+        for pair in range(folded.shape[1]):  # a constant would unroll, and be slow to compile
             row = min(pair + 1, span - 1)  # pairs beyond the middle weigh nothing
             upper, lower = rows[row, left:], rows[span - row, left:]
             for x in lanes(count):

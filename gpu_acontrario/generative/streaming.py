@@ -5,6 +5,7 @@ amplitudes: a pixel's draw depends only on its position and its owner, so each r
 be drawn over the less meaningful ones.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from gpu_acontrario.backend.kernels import (
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import TURN, tolerance_of
 from gpu_acontrario.generative.divergence import block_at, room_for_gradients, write_row
-from gpu_acontrario.generative.sampling import Constraints, draw_owned, noise_angle
+from gpu_acontrario.generative.sampling import LOTS, Constraints, lot_of, noise_angle, owned_angle
 from gpu_acontrario.probability.elementary import cos_sin_of_turns
 from gpu_acontrario.probability.random import random_bits
 from gpu_acontrario.segments.bands import Visits, visitor
@@ -73,13 +74,13 @@ def _draw_row(field: _Field, y: int, angle: Array, amplitude: Array) -> None:
         record = field.placed[u64(i)]
         if record.top <= y < record.bottom:
             left, right = column_range(load_rectangle(record), y, width)
-            chance, strength = field.chance[u64(i)], field.by_owner[u64(i - NOBODY)]
-            direction = record.direction
+            winning = int(math.ceil(field.chance[u64(i)] * LOTS))
+            direction, strength = record.direction, field.by_owner[u64(i - NOBODY)]
             barrier()
             for step in lanes(right - left):
                 x = u64(left) + step
                 bits = random_bits(field.key, y * width + i64(x))
-                angle[x], _ = draw_owned(bits, direction, tolerance, chance, 1.0)
+                angle[x] = owned_angle(bits, direction, tolerance, lot_of(bits) < winning)
                 amplitude[x] = strength
     barrier()
 

@@ -12,13 +12,14 @@ from gpu_acontrario.backend.kernels import (
     f32,
     fma,
     helper,
-    i32,
+    i64,
     kernel,
     lanes,
     larger,
     smaller,
     u64,
 )
+from gpu_acontrario.backend.packs import PACK, Pack, cast, count_packs, least_of, load, ramp, store
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.generative.joints import FREE_END, REACH, join
 from gpu_acontrario.generative.sketch import Sketch, first_pieces
@@ -32,8 +33,6 @@ _THINNEST = 0.6  # pixels of half width
 _FADE = 3.0  # half widths over which a free end fades out
 _AT_BORDER = 3.0  # pixels; an end this near the border runs on through it
 _MARGIN = 1.5  # pixels around a step whose differences reach into it
-_RUN = 128  # pixels of a row that are measured together
-_VECTOR = 8
 
 # `head` and `tail` place the ends along the axis, and the rates are of the fades there.
 _STROKE = np.dtype(
@@ -149,58 +148,49 @@ def source_of(backend: Backend, strokes: Strokes, shape: tuple[int, int]) -> Arr
     source = backend.xp.empty((height, channels, width), np.float32)
     backend.launch(
         *(_draw, len(strokes.visits.starts) - 1, strokes, source),
-        scratch=[((3, channels, width + 1), np.float32), (4 * _RUN, np.float32)],
+        scratch=[((3, channels, width + 1 + PACK), np.float32)],
     )
     return source
 
 
 @helper
-def _rise(t: float) -> float:
+def _rise(t: Pack) -> Pack:
     """Go smoothly from 0 at t = -1 to 1 at t = 1."""
     t = smaller(larger(t, f32(-1)), f32(1))
     return f32(0.5) + t * (f32(0.75) - f32(0.25) * t * t)
 
 
 @helper
-def _measure_run(stroke: Record, left: int, y: int, count: int, run: Array) -> None:
-    """From each pixel to the next east, then south, give the stroke's rise and the place on it."""
+def _add_pack(stroke: Record, contrast: Array, left: int, y: int, south: int, flows: Array) -> None:
+    """Add the stroke's rise from each of some pixels to the next one east, and then south."""
     rx, ry, dx, dy = left - stroke.x, y - stroke.y, f32(stroke.dx), f32(stroke.dy)
-    start, side = f32(rx * stroke.dx + ry * stroke.dy), f32(rx * stroke.dy - ry * stroke.dx)
-    head, tail, head_rate, tail_rate = stroke.head, stroke.tail, stroke.head_rate, stroke.tail_rate
-    across_rate, piece_rate, last = stroke.across_rate, stroke.piece_rate, f32(stroke.pieces - 1)
-    for i in lanes((count + _VECTOR - 1) & -_VECTOR):  # most runs are short: spare the scalar end
-        x = f32(i32(i))
-        across = fma(x, dy, side)
-        here = _rise(across * across_rate)
-        for way in range(2):
-            along = fma(x, dx, start + f32(0.5) * (dy if way else dx))
-            step = _rise((across + (-dx if way else dy)) * across_rate) - here
-            presence = _rise((along - head) * head_rate) - _rise((along - tail) * tail_rate)
-            place = fma(along, piece_rate, f32(-0.5))  # contrasts stand at the pieces' middles
-            run[u64(way * _RUN) + i] = step * larger(presence, f32(0))
-            run[u64((2 + way) * _RUN) + i] = smaller(larger(place, f32(0)), last)
+    x, last = cast(ramp(0), f32), stroke.pieces - 1
+    along = fma(x, dx, f32(rx * stroke.dx + ry * stroke.dy))
+    across = fma(x, dy, f32(rx * stroke.dy - ry * stroke.dx))
+    here = _rise(across * stroke.across_rate)
+    for way in range(2):
+        middle = along + f32(0.5) * (dy if way else dx)
+        step = _rise((across + (-dx if way else dy)) * stroke.across_rate) - here
+        presence = _rise((middle - stroke.head) * stroke.head_rate)
+        presence = presence - _rise((middle - stroke.tail) * stroke.tail_rate)
+        step = step * larger(presence, f32(0))
 
-
-@helper
-def _add_run(
-    stroke: Record, contrast: Array, run: Array, count: int, left: int, south: int, flows: Array
-) -> None:
-    first, last = stroke.first, stroke.first + stroke.pieces - 1
-    for i in lanes(count):
-        x = u64(left + 1) + i
-        for way in range(2):
-            step, place = run[u64(way * _RUN) + i], run[u64((2 + way) * _RUN) + i]
-            piece, share = first + i32(place), place - f32(i32(place))
-            for channel in range(len(contrast)):
-                here, onward = (
-                    contrast[channel, u64(piece)],
-                    contrast[channel, u64(min(piece + 1, last))],
-                )
-                flows[u64(way * south), channel, x] += step * fma(share, onward - here, here)
+        # Contrasts stand at the middles of the pieces. A pack is shorter than a piece.
+        place = larger(fma(middle, stroke.piece_rate, f32(-0.5)), f32(0))
+        piece = min(int(least_of(place)), last)
+        place = place - f32(piece)
+        to_second, to_third = smaller(place, f32(1)), larger(place - f32(1), f32(0))
+        for channel in range(len(contrast)):
+            first = contrast[u64(channel), u64(stroke.first + piece)]
+            second = contrast[u64(channel), u64(stroke.first + min(piece + 1, last))]
+            third = contrast[u64(channel), u64(stroke.first + min(piece + 2, last))]
+            level = fma(to_third, third - second, fma(to_second, second - first, first))
+            row = flows[u64(way * south), u64(channel)]
+            store(row, left + 1, fma(step, level, load(row, left + 1)))
 
 
 @kernel(crew="team")
-def _draw(band: int, strokes: Strokes, source: Array, flows: Array, run: Array) -> None:
+def _draw(band: int, strokes: Strokes, source: Array, flows: Array) -> None:
     """Add up the differences that the strokes ask for, and write minus their divergence.
 
     `flows` holds them from x = -1 on: eastwards, and southwards from the last even and odd rows.
@@ -210,7 +200,7 @@ def _draw(band: int, strokes: Strokes, source: Array, flows: Array, run: Array) 
     for y in range(top - 1, min(top + visits.rows, height)):
         south, north = 1 + (y & 1), 2 - (y & 1)
         for channel in range(channels):
-            for x in lanes(width + 1):
+            for x in lanes(width + 1 + PACK):
                 flows[0, channel, x] = flows[u64(south), channel, x] = 0
         start, stop = visits_of_row(visits, y) if y >= 0 else (0, 0)
         for position in range(start, stop):
@@ -219,17 +209,18 @@ def _draw(band: int, strokes: Strokes, source: Array, flows: Array, run: Array) 
             if holder.top <= y < holder.bottom:
                 left, right = column_range(load_rectangle(holder), y, width)
                 barrier()
-                for x in range(left, right, _RUN):
-                    count = min(right - x, _RUN)
-                    _measure_run(strokes.records[i], x, y, count, run)
-                    _add_run(strokes.records[i], strokes.contrast, run, count, x, south, flows)
+                for pack in lanes(count_packs(right - left)):  # past `right` it adds zero
+                    x = left + i64(pack) * PACK
+                    _add_pack(strokes.records[i], strokes.contrast, x, y, south, flows)
         barrier()
-        inside = f32(y + 1 < height)  # nothing flows through the image's border
+        for channel in lanes(channels):  # nothing flows through the image's border
+            flows[0, channel, width] = 0
+        barrier()
+        inside = f32(y + 1 < height)
         for channel in range(channels if y >= top else 0):
             east, above, below = flows[0, channel], flows[north, channel], flows[south, channel]
             out = source[y, channel]
             for x in lanes(width):
                 own = x + u64(1)
-                leaving = east[own] if own < u64(width) else f32(0)
-                out[x] = (east[x] - leaving) + (above[own] - inside * below[own])
+                out[x] = (east[x] - east[own]) + (above[own] - inside * below[own])
         barrier()
