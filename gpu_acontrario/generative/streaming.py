@@ -74,7 +74,7 @@ def _draw_row(field: _Field, y: int, angle: Array, amplitude: Array) -> None:
         record = field.placed[u64(i)]
         if record.top <= y < record.bottom:
             left, right = column_range(load_rectangle(record), y, width)
-            winning = int(math.ceil(field.chance[u64(i)] * LOTS))
+            winning = i64(math.ceil(field.chance[u64(i)] * LOTS))
             direction, strength = record.direction, field.by_owner[u64(i - NOBODY)]
             barrier()
             for step in lanes(right - left):
