@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, kernel, lanes
+from gpu_acontrario.backend.kernels import Array, f32, f64, helper, kernel, u64
+from gpu_acontrario.backend.packs import PACK, Pack, cast, load_near, repeat, store_some
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.generative import slabs
 from gpu_acontrario.generative.slabs import SPAN, Slabs
 
 BOUNDARIES = "mirror", "periodic"
 BYTES_A_PIXEL = 56  # about the most for making an image
-_STRIP = 128  # columns for one item of the recursion
 
 
 class Equation(NamedTuple):
@@ -60,8 +60,7 @@ class Equation(NamedTuple):
             y = (SPAN * backend.xp.arange(rows.n_seams)).clip(0, rows.end) / self.shape[0]
             inflow[0, :, 0] = (y[:, None] * spectrum[:, :, 0]).sum(axis=0)
         backend.launch(
-            *(_solve_columns, -(-width // _STRIP) * channels, recursion, inflow, spectrum, sums),
-            scratch=[(_STRIP, np.float64)],
+            _solve_columns, -(-width // PACK) * channels, recursion, inflow, spectrum, sums
         )
         return self.image(backend, spectrum), sums
 
@@ -124,42 +123,40 @@ def _recursion(equation: Equation, last_span: int, whole: bool) -> np.ndarray:
     return np.array([*columns, gain, *(whole * echo for echo in equation.echoes(finite))])
 
 
-@kernel(crew="team")
+@helper
+def _at(spectrum: Array, y: int, channel: int, x: int) -> Pack:
+    return cast(load_near(spectrum[u64(y), channel], x), f64)
+
+
+@kernel(grain=32)
 def _solve_columns(
-    item: int, recursion: _Recursion, inflow: Array, spectrum: Array, sums: Array, state: Array
+    item: int, recursion: _Recursion, inflow: Array, spectrum: Array, sums: Array
 ) -> None:
-    """The state is float64: low frequencies remember thousands of rows."""
+    """Solve a pack of columns, in float64: low frequencies remember thousands of rows."""
     n_seams, channels, width = spectrum.shape
-    channel, left, last = item % channels, item // channels * _STRIP, n_seams - 1
-    count = min(_STRIP, width - left)
-    usual, final = recursion.carry[left:], recursion.last_carry[left:]
-    at_first, at_last = sums[0, channel, left:], sums[1, channel, left:]
-    for x in lanes(count):
-        at_first[x] = at_last[x] = 0
+    channel, x, last = u64(item % channels), item // channels * PACK, n_seams - 1
+    carry, last_carry = load_near(recursion.carry, x), load_near(recursion.last_carry, x)
+    at_first = at_last = repeat(0.0)
     for y in range(n_seams):
-        row, carry = spectrum[y, channel, left:], final if y == last else usual
-        for x in lanes(count):
-            at_last[x] = row[x] + carry[x] * at_last[x]
-        row, carry = spectrum[last - y, channel, left:], final if y == 1 else usual
-        for x in lanes(count):
-            at_first[x] = row[x] + carry[x] * at_first[x]
+        at_last = _at(spectrum, y, channel, x) + (last_carry if y == last else carry) * at_last
+        at_first = (
+            _at(spectrum, last - y, channel, x) + (last_carry if y == 1 else carry) * at_first
+        )
+    store_some(sums[0, channel], x, width, at_first)
+    store_some(sums[1, channel], x, width, at_last)
 
-    near, far = recursion.near_echo[left:], recursion.far_echo[left:]
-    for x in lanes(count):
-        state[x] = inflow[0, channel, left:][x] + near[x] * at_first[x] + far[x] * at_last[x]
+    near, far = load_near(recursion.near_echo, x), load_near(recursion.far_echo, x)
+    state = load_near(inflow[0, channel], x) + near * at_first + far * at_last
     for y in range(n_seams):
-        row, carry = spectrum[y, channel, left:], final if y == last else usual
-        for x in lanes(count):
-            state[x] = row[x] + (carry[x] if y else 1.0) * state[x]
-            row[x] = state[x]
+        state = state * (last_carry if y == last else carry) if y else state
+        state = state + _at(spectrum, y, channel, x)
+        store_some(spectrum[u64(y), channel], x, width, cast(state, f32))
 
-    for x in lanes(count):
-        below = inflow[1, channel, left:][x] + near[x] * at_last[x] + far[x] * at_first[x]
-        state[x] = recursion.gain[left:][x] * (state[x] + below)
-        spectrum[last, channel, left:][x] = state[x]
-    for y in range(last - 1, -1, -1):
-        row, carry = spectrum[y, channel, left:], final if y == last - 1 else usual
-        weight = (recursion.last_weight if y == last - 1 else recursion.weight)[left:]
-        for x in lanes(count):
-            state[x] = weight[x] * row[x] + carry[x] * state[x]
-            row[x] = state[x]
+    below = load_near(inflow[1, channel], x) + near * at_last + far * at_first
+    state = load_near(recursion.gain, x) * (state + below)
+    weight, last_weight = load_near(recursion.weight, x), load_near(recursion.last_weight, x)
+    for y in range(last, -1, -1):
+        if y < last:
+            a, b = (last_weight, last_carry) if y == last - 1 else (weight, carry)
+            state = a * _at(spectrum, y, channel, x) + b * state
+        store_some(spectrum[u64(y), channel], x, width, cast(state, f32))
