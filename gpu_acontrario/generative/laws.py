@@ -36,6 +36,8 @@ from gpu_acontrario.probability.random import Seed, draw_key
 from gpu_acontrario.segments.result import Segments
 from gpu_acontrario.segments.scores import as_column, as_rectangles
 
+_KNOWN = 192  # pixels
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrientationLaw(Law):
@@ -286,17 +288,29 @@ def fit_law(
         territories = territories_of(backend, segments, curves, segments.scale)
         held = HeldCurves(curves, sizes(backend, territories, len(segments), count), arcs)
     law = OrientationLaw(kind, segments, backend.xp.empty(count), held)
-    backend.launch(_fit, count, len(segments), floor, curve_floor, law._constraints())
+    known = backend.memo(("chances", law.independent, floor, segments.tolerance), (_KNOWN, _KNOWN))
+    backend.launch(_fit, count, len(segments), floor, curve_floor, law._constraints(), known)
     return law
 
 
 @kernel(grain=64)
 def _fit(
-    i: int, n_segments: int, segment_floor: float, curve_floor: float, law: Constraints
+    i: int,
+    n_segments: int,
+    segment_floor: float,
+    curve_floor: float,
+    law: Constraints,
+    known: Array,
 ) -> None:
-    floor = segment_floor if i < n_segments else curve_floor
-    n, k = float(law.n[i]), float(law.k[i])
-    if law.independent:
-        law.chance[i] = max(law.p, inverse_tail(n, k, floor))
-    else:
-        law.chance[i] = exp(max(floor, log_tail(n, k, law.p)))
+    """Short segments have the same counts again and again, so their chances are `known`."""
+    floor, n, k = segment_floor if i < n_segments else curve_floor, law.n[i], law.k[i]
+    short = i < n_segments and 0 <= k <= n < len(known)
+    chance = known[n, k] if short else 0.0
+    if chance == 0:
+        if law.independent:
+            chance = max(law.p, inverse_tail(float(n), float(k), floor))
+        else:
+            chance = exp(max(floor, log_tail(float(n), float(k), law.p)))
+        if short:
+            known[n, k] = chance
+    law.chance[i] = chance

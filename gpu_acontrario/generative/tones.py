@@ -4,7 +4,17 @@ import math
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, f32, kernel, lanes
+from gpu_acontrario.backend.kernels import (
+    Array,
+    barrier,
+    f32,
+    f64,
+    kernel,
+    lanes,
+    larger,
+    smaller,
+    u64,
+)
 from gpu_acontrario.backend.protocol import Backend
 
 # Slow drifts would take up the range of a large image and fade its edges. The solver removes
@@ -20,8 +30,7 @@ def to_unit_range(backend: Backend, image: Array, amplitude: float) -> Array:
 
     `amplitude` is the largest gradient that the image was asked to have.
     """
-    rows, columns = sample_steps(image.shape)
-    return compress(backend, image, find_knee(backend, image[::rows, ::columns], amplitude))
+    return compress(backend, image, find_knee(backend, image, amplitude, sample_steps(image.shape)))
 
 
 def sample_steps(shape: tuple[int, int]) -> tuple[int, int]:
@@ -29,12 +38,33 @@ def sample_steps(shape: tuple[int, int]) -> tuple[int, int]:
     return shape[0] // _SAMPLES + 1, shape[1] // _SAMPLES + 1
 
 
-def find_knee(backend: Backend, sample: Array, amplitude: float) -> Array:
+def find_knee(
+    backend: Backend, image: Array, amplitude: float, steps: tuple[int, int] = (1, 1)
+) -> Array:
     """Give the value at which the curve bends, in an array of one element."""
-    energy = sample.astype(np.float64).reshape(-1) ** 2
-    # The typical value where there is anything: unlike the variance, empty sky does not lower it.
-    typical = (energy * energy).sum(keepdims=True) / (energy.sum(keepdims=True) + 1e-30)
-    return (_KNEE * backend.xp.sqrt(typical)).clip(1e-6, _HIGHEST_KNEE * amplitude)
+    knee, rows = backend.xp.empty(1), -(-len(image) // steps[0])
+    highest = float(_HIGHEST_KNEE * amplitude)
+    backend.launch(_find_knee, 1, image, steps, highest, knee, scratch=[((rows, 2), np.float64)])
+    return knee
+
+
+@kernel(crew="team")
+def _find_knee(
+    item: int, image: Array, steps: tuple[int, int], highest: float, knee: Array, sums: Array
+) -> None:
+    for row in lanes(len(sums)):
+        second = fourth = 0.0
+        for x in range(0, image.shape[1], steps[1]):
+            value = f64(image[row * u64(steps[0]), u64(x)])
+            second, fourth = second + value * value, fourth + (value * value) * (value * value)
+        sums[row, 0], sums[row, 1] = second, fourth
+    barrier()
+    for _ in lanes(1):
+        second, fourth = 1e-30, 0.0
+        for i in range(len(sums)):
+            second, fourth = second + sums[i, 0], fourth + sums[i, 1]
+        # The typical value where there is anything: unlike the variance, empty sky leaves it alone.
+        knee[0] = smaller(larger(_KNEE * math.sqrt(fourth / second), 1e-6), highest)
 
 
 def compress(backend: Backend, image: Array, knee: Array) -> Array:
