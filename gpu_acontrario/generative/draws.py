@@ -27,7 +27,8 @@ class Draw(NamedTuple):
     urns: Array | None = None  # under P and Q, as the rows above leave them
 
     def territories(self, backend: Backend, scale: float = 1.0) -> Territories:
-        return territories_of(backend, self.segments, self.held and self.held.curves, scale)
+        curves = self.held.curves if self.held else None
+        return territories_of(backend, self.segments, curves, scale)
 
     def angles(self, backend: Backend, territories: Territories) -> tuple[Array, Array]:
         """Give the angles, and the urns that they leave."""

@@ -218,7 +218,7 @@ class OrientationLaw(Law):
 
 def draw_of(law: OrientationLaw, key: np.uint64) -> Draw:
     """Give the draw that a random key stands for."""
-    return Draw(law.segments, law._held, law._constraints(), key)
+    return Draw(law.segments, law._held if law.curves else None, law._constraints(), key)
 
 
 def orientation_law(

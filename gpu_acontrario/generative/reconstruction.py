@@ -65,8 +65,10 @@ def reconstruct(
             return _spectral(backend, *polar_on(backend, angle, amplitude, np.float64), boundary)
         angles, lengths = backend.asarray(angle), backend.asarray(amplitude)
         lengths = backend.xp.broadcast_to(lengths, lengths.shape or (1, angle.shape[1]))
-        field = (backend.xp.ascontiguousarray(a, dtype=np.float32) for a in (angles, lengths))
-        source = divergence(backend, *field, boundary)
+        angles, lengths = (
+            backend.xp.ascontiguousarray(a, dtype=np.float32) for a in (angles, lengths)
+        )
+        source = divergence(backend, angles, lengths, boundary)
         return poisson.Equation(angle.shape, boundary, 0.0).solve(backend, source)[:, 0]
 
     return compute(job, device, like=angle)

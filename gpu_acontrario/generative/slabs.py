@@ -36,7 +36,8 @@ class Slabs(NamedTuple):
 
 
 def slabs_of(backend: Backend, screening: float, periodic: bool, end: int) -> Slabs:
-    return Slabs(*map(backend.asarray, _tables(screening)), int(periodic), end)
+    sines, taps = map(backend.asarray, _tables(screening))
+    return Slabs(sines, taps, int(periodic), end)
 
 
 def eigenvalues(frequency: np.ndarray) -> np.ndarray:

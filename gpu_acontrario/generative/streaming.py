@@ -6,7 +6,7 @@ be drawn over the less meaningful ones.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from gpu_acontrario.backend.kernels import (
     barrier,
     f32,
     helper,
-    i16,
     i64,
     kernel,
     lanes,
@@ -40,7 +39,7 @@ class _Field(NamedTuple):
     chance: Array
     by_owner: Array
     p: float
-    key: np.uint64
+    key: Any  # uint64
 
 
 def streamed_source(
@@ -100,7 +99,7 @@ def _stream(
         (row, weight), out = block_at(y, height, periodic), gradients[y & 1]
         _draw_row(field, row, angle, amplitude)
         for x in lanes(len(angle)):
-            cos, sin = cos_sin_of_turns(f32(i16(angle[x])) * f32(1 / TURN))
+            cos, sin = cos_sin_of_turns(f32(angle[x]) * f32(1 / TURN))
             length = amplitude[x]
             out[0, x + u64(1)], out[1, x + u64(1)] = length * sin, -weight * length * cos
         write_row(gradients, y, top, periodic, source)
