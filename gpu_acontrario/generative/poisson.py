@@ -5,7 +5,6 @@ each column is ``u[y] = gain * sum(r**abs(y - j) * f[j])``, over the source and 
 repetitions: a recursion down and one up. The slabs between the seams are then filled in.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -52,7 +51,7 @@ class Equation(NamedTuple):
         spectrum = self.spectrum(backend, slabs.onto_seams(backend, rows, source))
         _, channels, width = spectrum.shape
         last_span = rows.end - max(rows.n_seams - 2, 0) * SPAN
-        recursion = _Recursion(*backend.asarray(_recursion(self, last_span, inflow is None)))
+        recursion = _Recursion(*backend.constant(_recursion, self, last_span, inflow is None))
         sums = backend.xp.empty((2, channels, width))
         inflow = backend.xp.zeros(sums.shape) if inflow is None else inflow
         if self.boundary == "periodic" and not self.screening:
@@ -111,7 +110,6 @@ class _Recursion(NamedTuple):
     far_echo: Array
 
 
-@functools.lru_cache(maxsize=4)
 def _recursion(equation: Equation, last_span: int, whole: bool) -> np.ndarray:
     decay = equation.decay()
     singular = decay == 0  # the mean is free there: two plain running sums find the rest

@@ -5,7 +5,6 @@ transform across it leaves one equation along each row, whose solution is a shor
 time does not depend on the factors of the image's size, and a slab stays in cache.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +26,8 @@ class Slabs(NamedTuple):
 
     sines: Array  # [span, mode, pair of rows]
     taps: Array  # [span, mode, pass, distance]; zero beyond a mode's last pass
-    periodic: int
-    end: int  # the row of the last seam, which may be just below the others
+    periodic: int = 0
+    end: int = 0  # the row of the last seam, which may be just below the others
 
     @property
     def n_seams(self) -> int:
@@ -36,8 +35,7 @@ class Slabs(NamedTuple):
 
 
 def slabs_of(backend: Backend, screening: float, periodic: bool, end: int) -> Slabs:
-    sines, taps = map(backend.asarray, _tables(screening))
-    return Slabs(sines, taps, int(periodic), end)
+    return backend.constant(_tables, screening)._replace(periodic=int(periodic), end=end)
 
 
 def eigenvalues(frequency: np.ndarray) -> np.ndarray:
@@ -50,8 +48,7 @@ def decay_of(eigenvalue: np.ndarray) -> np.ndarray:
     return 2 * np.arcsinh(np.sqrt(eigenvalue) / 2)
 
 
-@functools.lru_cache(maxsize=8)
-def _tables(screening: float) -> tuple[np.ndarray, np.ndarray]:
+def _tables(screening: float) -> Slabs:
     span, mode, step = np.ogrid[: SPAN + 1, :SPAN, :_PAIRS]
     span, row = span.clip(1), step + 1
     share = np.sign(span - 2 * row) / 2 + 0.5  # the middle row is its own pair
@@ -63,7 +60,7 @@ def _tables(screening: float) -> tuple[np.ndarray, np.ndarray]:
     taps = np.stack([1 + q**2 + q**4, q + q**3, q**2], axis=-1) / (1 + q + q**2)[..., None] ** 2
     taps[:, :, 0] /= eigenvalue
     taps[:, :, 2:] *= q[:, :, 2:, None] > _FORGOTTEN
-    return sines.astype(np.float32), taps.astype(np.float32)
+    return Slabs(sines.astype(np.float32), taps.astype(np.float32))
 
 
 def onto_seams(backend: Backend, slabs: Slabs, source: Array) -> Array:

@@ -132,7 +132,7 @@ def _lay_out(item: int, layout: _Layout, records: Array, axes: Array, widths: Ar
         stroke.first, stroke.pieces = layout.first[count] + i, 1
     stroke.head, stroke.tail, stroke.across_rate = -head, stroke.length + tail, 1 / half
     stroke.head_rate, stroke.tail_rate = 1 / head_fade, 1 / tail_fade
-    stroke.piece_rate = stroke.pieces / stroke.length if stroke.length else 0.0
+    stroke.piece_rate = stroke.pieces / max(stroke.length, 1.0)
 
     margin = max(head + head_fade, tail + tail_fade) + _MARGIN
     x, y = stroke.x - margin * stroke.dx, stroke.y - margin * stroke.dy
