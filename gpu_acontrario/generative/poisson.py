@@ -136,10 +136,9 @@ def _solve_columns(
     carry, last_carry = load_near(recursion.carry, x), load_near(recursion.last_carry, x)
     at_first = at_last = repeat(0.0)
     for y in range(n_seams):
-        at_last = _at(spectrum, y, channel, x) + (last_carry if y == last else carry) * at_last
-        at_first = (
-            _at(spectrum, last - y, channel, x) + (last_carry if y == 1 else carry) * at_first
-        )
+        down, up = last_carry if y == last else carry, last_carry if y == 1 else carry
+        at_last = _at(spectrum, y, channel, x) + down * at_last
+        at_first = _at(spectrum, last - y, channel, x) + up * at_first
     store_some(sums[0, channel], x, width, at_first)
     store_some(sums[1, channel], x, width, at_last)
 
