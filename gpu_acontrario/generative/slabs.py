@@ -67,7 +67,9 @@ def onto_seams(backend: Backend, slabs: Slabs, source: Array) -> Array:
     """Give the source on the seams alone that has the same solution there, and outside."""
     sides = backend.xp.empty((2 * slabs.n_seams, *source.shape[1:]), np.float32)
     _launch(backend, slabs, 0, sides, source)
-    return sides[: slabs.n_seams] + sides[slabs.n_seams :]
+    total = sides[: slabs.n_seams]
+    total += sides[slabs.n_seams :]
+    return total
 
 
 def fill(backend: Backend, slabs: Slabs, seams: Array, source: Array) -> Array:
