@@ -9,9 +9,9 @@ BUDGETS = {
     "orientation_field": (1, 1, 0, 4),
     "detect_segments": (11, 29, 4, 11),
     "detect_segments, float RGB": (12, 32, 6, 15),
-    "reconstruct": (2, 12, 1, 7),
-    "generate": (21, 60, 5, 17),
-    "declutter": (22, 154, 7, 23),
+    "reconstruct": (4, 15, 1, 6),
+    "generate": (20, 49, 5, 17),
+    "declutter": (25, 134, 7, 23),
     "detect_clusters": (2, 29, 3, 6),
 }
 MULTISCALE_BUDGET, BUDGET_OF_A_LEVEL = (19, 182, 17, 14), (19, 127, 12, 12)

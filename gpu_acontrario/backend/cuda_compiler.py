@@ -160,6 +160,8 @@ def _inline(function: Any) -> Any:
 
 @functools.cache
 def _primitives() -> dict[Any, Any]:
+    from numba.extending import intrinsic
+
     cuda = _numba_cuda()
     functions = {
         "atomic_add": lambda array, index, value: cuda.atomic.add(array, index, value),
@@ -172,7 +174,9 @@ def _primitives() -> dict[Any, Any]:
         ),
         "barrier": lambda: cuda.syncthreads(),
     }
-    return packs.INTRINSICS | {name: _inline(function) for name, function in functions.items()}
+    # An intrinsic is registered with the first target that types it, so each needs its own.
+    copies = {name: intrinsic(shared._defn) for name, shared in packs.INTRINSICS.items()}
+    return copies | {name: _inline(function) for name, function in functions.items()}
 
 
 def _numba_type(description: Any) -> Any:

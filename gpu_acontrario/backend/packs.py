@@ -121,5 +121,6 @@ def store_some(array: Array, start: int, stop: int, pack: Pack) -> None:
     if start + PACK <= stop:
         store(array, start, pack)
     else:
-        for i in range(stop - start):
-            array[u64(start + i)] = member(pack, i)
+        for i in range(PACK):  # a constant count keeps the pack in a GPU's registers
+            if start + i < stop:
+                array[u64(start + i)] = member(pack, i)

@@ -110,7 +110,9 @@ class Image:
         if levels is None and pixels.dtype != np.uint8:
             levels = guess_levels(backend, pixels, usable, viewing=True)
         for channel in range(pixels.shape[2]):
-            yield Image(pixels[:, :, channel : channel + 1], usable, levels).grey(backend)
+            plane = pixels[:, :, channel : channel + 1]
+            plane = plane if levels else backend.xp.ascontiguousarray(plane)  # bytes need no kernel
+            yield Image(plane, usable, levels).grey(backend)
 
 
 def as_image(image: Any, mask: Any = None, value_range: Any = None) -> Image:

@@ -89,8 +89,8 @@ def inverse_tail(n: float, k: float, log_eta: float) -> float:
     if k == n or log_eta >= 0:
         return exp(min(log_eta, 0.0) / n)
     # log B is concave in log p, so after its first step Newton's method climbs to the root.
-    log_p = log(k / n)
-    floor = log_p - 1 + log_eta / k  # as B <= (e n p / k)^k; keeps that step from underflowing
+    log_p = log((k - 1 / 3) / (n + 1 / 3))  # where B is very near 1/2
+    floor = log(k / n) - 1 + log_eta / k  # as B <= (e n p / k)^k; keeps that step from underflowing
     for _ in range(200):
         p = exp(log_p)
         if p == 0 or p == 1:

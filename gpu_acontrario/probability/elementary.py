@@ -8,7 +8,8 @@ LN2 = math.log(2)
 LN10 = math.log(10)
 _SQRT_HALF = math.sqrt(0.5)
 
-# Polynomials in x * x, highest power first: a minimax fit of atan(x) / x on [-1, 1], and Taylor's.
+# Polynomials in x * x, highest power first: minimax fits of atan(x) / x on [-1, 1],
+# and of sin(2 pi x) / x on [-1/4, 1/4].
 _ATAN = (
     0.00681178188,
     -0.0336041859,
@@ -18,8 +19,7 @@ _ATAN = (
     -0.33317368,
     0.999996112,
 )
-_COS = tuple((-1) ** i / math.factorial(2 * i) for i in range(6, -1, -1))
-_SIN = tuple((-1) ** i / math.factorial(2 * i + 1) for i in range(6, -1, -1))
+_SIN = 39.5367036, -76.549782, 81.6010041, -41.341655, 6.28318516
 
 
 @helper
@@ -85,9 +85,15 @@ def wrapped(angle: float) -> float:
 @helper
 def cos_sin(angle: float) -> tuple[float, float]:
     """The cosine and sine of a float32 angle, to 1e-6 within a few turns."""
-    half = wrapped(angle) * f32(0.5)
-    cos, sin = f32(_COS[0]), f32(_SIN[0])
-    for i in range(1, len(_COS)):
-        cos, sin = fma(cos, half * half, f32(_COS[i])), fma(sin, half * half, f32(_SIN[i]))
-    sin *= half
-    return (cos - sin) * (cos + sin), f32(2) * sin * cos
+    return cos_sin_of_turns(wrapped(angle) * f32(0.5 / math.pi))
+
+
+@helper
+def cos_sin_of_turns(turns: float) -> tuple[float, float]:
+    """`cos_sin` of a float32 angle of at most half a turn either way."""
+    a = f32(0.25) - abs(turns)
+    b = math.copysign(f32(1), turns) * (f32(0.25) - abs(a))  # both are within a quarter turn
+    cos = sin = f32(_SIN[0])
+    for i in range(1, len(_SIN)):
+        cos, sin = fma(cos, a * a, f32(_SIN[i])), fma(sin, b * b, f32(_SIN[i]))
+    return cos * a, sin * b
