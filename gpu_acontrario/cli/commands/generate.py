@@ -55,7 +55,10 @@ def generate(
     seed = secrets.randbits(32) if seed is None else seed
 
     def compute(scene: Scene) -> Outcome:
-        from gpu_acontrario.generative.curves_option import boundaries_for, refuse_curves  # slow to import
+        from gpu_acontrario.generative.curves_option import (  # slow to import
+            boundaries_for,
+            refuse_curves,
+        )
 
         image, reading, georeference = scene
         if is_chunked(image):
