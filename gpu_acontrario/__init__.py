@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from gpu_acontrario.squares.detect import detect_squares as detect_squares
     from gpu_acontrario.squares.result import Squares as Squares
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "Alignments": "alignments.result",

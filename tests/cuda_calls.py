@@ -6,6 +6,7 @@ from point_sets import UNIT, with_clusters
 from scenes import scene
 
 import gpu_acontrario as ac
+from gpu_acontrario.backend import cuda
 from gpu_acontrario.backend.devices import gpu, move
 
 
@@ -50,8 +51,13 @@ CALLS = {
 }
 
 
-def events_of(name, size):
-    """Make a call on the stand-in, which must be installed, and list what it asked for."""
+def events_of(name, size, *, first=True):
+    """Make a call on the stand-in, which must be installed, and list what it asked for.
+
+    A first call on images of a shape also uploads the tables for it.
+    """
+    if first:
+        cuda._constant.cache_clear()
     function, inputs, options = CALLS[name]
     args = [move(value, gpu().backend) for value in inputs(size)]
     with costs.recording() as events:

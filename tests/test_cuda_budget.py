@@ -4,17 +4,17 @@ import pytest
 
 from gpu_acontrario.backend import devices
 
-# Our kernels, CuPy's operations, waits for the device, and transfers.
+# Our kernels, CuPy's operations, waits for the device, and transfers, in a first call.
 BUDGETS = {
-    "orientation_field": (1, 1, 0, 4),
-    "detect_segments": (11, 29, 4, 11),
-    "detect_segments, float RGB": (12, 32, 6, 15),
-    "reconstruct": (4, 15, 1, 6),
-    "generate": (20, 49, 5, 17),
-    "declutter": (25, 134, 7, 23),
+    "orientation_field": (1, 1, 0, 5),
+    "detect_segments": (11, 29, 4, 12),
+    "detect_segments, float RGB": (12, 32, 6, 16),
+    "reconstruct": (4, 15, 1, 5),
+    "generate": (20, 49, 5, 16),
+    "declutter": (25, 134, 7, 18),
     "detect_clusters": (2, 29, 3, 6),
 }
-MULTISCALE_BUDGET, BUDGET_OF_A_LEVEL = (19, 182, 17, 14), (19, 127, 12, 12)
+MULTISCALE_BUDGET, BUDGET_OF_A_LEVEL = (19, 182, 17, 15), (19, 127, 12, 10)
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def costs(stand_in):
 def cost_of(costs):
     from cuda_calls import events_of
 
-    return lambda name, size: costs.total(events_of(name, size))
+    return lambda name, size, **options: costs.total(events_of(name, size, **options))
 
 
 def excess(cost, budget):
@@ -43,6 +43,11 @@ def test_a_call_keeps_to_its_budget_at_any_size(cost_of, name):
 
     assert not excess(small, BUDGETS[name])
     assert not excess(large, small)
+
+
+def test_tables_are_uploaded_once(cost_of):
+    cost_of("detect_segments", 1)
+    assert cost_of("detect_segments", 1, first=False).transfers == 3  # counts, to the host
 
 
 def test_several_scales_cost_a_fixed_amount_for_each_level(cost_of):
