@@ -65,6 +65,15 @@ def test_the_last_slab_may_have_any_height_and_rows_any_width(screening, boundar
         assert_solves(source.astype(np.float32), boundary, screening)
 
 
+@pytest.mark.parametrize("boundary", ["mirror", "periodic"])
+@pytest.mark.parametrize("across", [0, 1], ids=["stripes", "checks"])
+def test_rounding_does_not_add_up_down_a_repeating_pattern(across, boundary):
+    y, x = np.indices((8000, 21))
+    pattern = ((y + 3) // 8 + across * (x // 8)) % 2 * np.float32(200)
+    laplacian = ndimage.laplace(pattern, mode="wrap" if boundary == "periodic" else "reflect")
+    assert_solves(-laplacian[:, None].astype(np.float32), boundary, 0, 5e-5)
+
+
 def test_a_step_across_a_periodic_border_keeps_its_precision():
     source = np.zeros((4000, 1, 8), np.float32)
     source[0], source[-1] = 1, -1

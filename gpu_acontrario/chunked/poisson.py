@@ -34,7 +34,8 @@ class Window(NamedTuple):
         """The first pass. `probes` are rows of the image that `probe` is to give."""
         rows = self.equation.slabs(backend, self.top, self.bottom)
         nothing = backend.xp.zeros((2, source.shape[1], len(self.equation.decay())))
-        seams, sums = self.equation.on_seams(backend, rows, source, nothing)
+        spectrum, sums = self.equation.on_seams(backend, rows, source, nothing)
+        seams = self.equation.image(backend, spectrum)
         wanted = np.array(probes, np.int64) - self.top
         for seam in np.unique(wanted // SPAN).tolist():
             top = seam * SPAN
@@ -52,8 +53,8 @@ class Window(NamedTuple):
     def solve(self, backend: Backend, source: Array, inflow: Array) -> Array:
         """The second pass: turn the source into these rows of the whole solution."""
         rows = self.equation.slabs(backend, self.top, self.bottom)
-        seams, _ = self.equation.on_seams(backend, rows, source, backend.asarray(inflow))
-        return slabs.fill(backend, rows, seams, source)
+        spectrum, _ = self.equation.on_seams(backend, rows, source, backend.asarray(inflow))
+        return slabs.fill(backend, rows, self.equation.image(backend, spectrum), source)
 
 
 class Share(NamedTuple):

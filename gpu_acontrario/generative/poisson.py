@@ -3,6 +3,7 @@
 The source is first moved onto the seams (see `slabs`). After a transform along those few rows,
 each column is ``u[y] = gain * sum(r**abs(y - j) * f[j])``, over the source and its mirror images or
 repetitions: a recursion down and one up. The slabs between the seams are then filled in.
+Without screening the first column has no such sum, and `row_means` gives it.
 """
 
 import math
@@ -14,6 +15,7 @@ from gpu_acontrario.backend.kernels import Array, f32, f64, helper, kernel, u64
 from gpu_acontrario.backend.packs import PACK, Pack, cast, load_near, repeat, store_some
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.generative import slabs
+from gpu_acontrario.generative.row_means import set_row_means
 from gpu_acontrario.generative.slabs import SPAN, Slabs
 
 BOUNDARIES = "mirror", "periodic"
@@ -30,9 +32,11 @@ class Equation(NamedTuple):
     def solve(self, backend: Backend, source: Array) -> Array:
         """Turn a source of sum zero into u, which has mean zero."""
         rows = self.slabs(backend, 0, len(source))
-        seams, _ = self.on_seams(backend, rows, source)
-        image = slabs.fill(backend, rows, seams, source)
-        if self.screening * math.prod(self.shape) < 1:  # too weak to hold the mean against rounding
+        spectrum, _ = self.on_seams(backend, rows, source)
+        if not self.screening:
+            set_row_means(backend, self.boundary == "periodic", source, spectrum)
+        image = slabs.fill(backend, rows, self.image(backend, spectrum), source)
+        if 0 < self.screening * math.prod(self.shape) < 1:  # too weak to hold the mean at zero
             image -= image.mean(axis=2).mean(axis=0, dtype=np.float64).astype(np.float32)[:, None]
         return image
 
@@ -44,7 +48,7 @@ class Equation(NamedTuple):
     def on_seams(
         self, backend: Backend, rows: Slabs, source: Array, inflow: Array | None = None
     ) -> tuple[Array, Array]:
-        """Give u on the seams, and the source's sums at the first seam and at the last.
+        """Give the spectrum of u on the seams, and the source's sums at the first and the last.
 
         Unless the source is whole, `inflow` has those two sums for all that lies outside it.
         """
@@ -54,14 +58,10 @@ class Equation(NamedTuple):
         recursion = _Recursion(*backend.constant(_recursion, self, last_span, inflow is None))
         sums = backend.xp.empty((2, channels, width))
         inflow = backend.xp.zeros(sums.shape) if inflow is None else inflow
-        if self.boundary == "periodic" and not self.screening:
-            # The rows' means have no echo to sum. This much flows round from the last to the first.
-            y = (SPAN * backend.xp.arange(rows.n_seams)).clip(0, rows.end) / self.shape[0]
-            inflow[0, :, 0] = (y[:, None] * spectrum[:, :, 0]).sum(axis=0)
         backend.launch(
             _solve_columns, -(-width // PACK) * channels, recursion, inflow, spectrum, sums
         )
-        return self.image(backend, spectrum), sums
+        return spectrum, sums
 
     def spectrum(self, backend: Backend, rows: Array) -> Array:
         """Transform along rows, which are overwritten, to real numbers."""
@@ -112,13 +112,11 @@ class _Recursion(NamedTuple):
 
 def _recursion(equation: Equation, last_span: int, whole: bool) -> np.ndarray:
     decay = equation.decay()
-    singular = decay == 0  # the mean is free there: two plain running sums find the rest
-    finite = np.where(singular, math.inf, decay)
-    gain, columns = gain_of(finite), []
+    decay[decay == 0] = 1  # any will do: `set_row_means` replaces that column
+    gain, columns = gain_of(decay), []
     for span in SPAN, last_span:
-        weight = np.where(singular, span, -gain * np.expm1(-2 * span * decay))
-        columns += [np.exp(-span * decay), weight]
-    return np.array([*columns, gain, *(whole * echo for echo in equation.echoes(finite))])
+        columns += [np.exp(-span * decay), -gain * np.expm1(-2 * span * decay)]
+    return np.array([*columns, gain, *(whole * echo for echo in equation.echoes(decay))])
 
 
 @helper
