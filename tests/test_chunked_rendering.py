@@ -120,7 +120,7 @@ def test_range_and_no_data_are_those_of_the_whole_image():
     )
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 50), (50, 1), (17, 2), (129, 700)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 2), (5, 3), (1, 50), (50, 1), (17, 2), (129, 700)])
 def test_thin_and_empty_images(shape):
     image = np.full(shape, 9, np.uint8)
     assert_close(ac.declutter(chunked(image, (7, 99))), ac.declutter(image))

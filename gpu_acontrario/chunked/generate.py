@@ -80,8 +80,12 @@ def _survey(backend: Backend, band: _Band) -> Share:
     return band.window.share(backend, band.source(backend), band.probes)
 
 
-def _generate(backend: Backend, band: _Band, inflow: np.ndarray, knee: np.ndarray | None) -> Array:
+def _generate(
+    backend: Backend, band: _Band, inflow: np.ndarray, mean: float, knee: np.ndarray | None
+) -> Array:
     image = band.window.solve(backend, band.source(backend), inflow)[:, 0]
+    if mean:
+        image -= np.float32(mean)
     if knee is None:
         return tones.from_levels(backend, image)
     return tones.compress(backend, image, backend.asarray(knee))
@@ -128,18 +132,21 @@ def _render(
     if boundary == "periodic":
         bands[0].field.insert(0, last_row)
     shares = runner.gather([runner.defer(on_device(_survey, device), band=b) for b in bands])
-    flows, knee = inflows(windows, shares), None
+    flows, mean, knee = inflows(windows, shares), 0.0, None
     if amplitude != "contrast":
-        step = tones.sample_steps(grid.shape)[1]
-        sample = [
-            band.window.probe(share, inflow, band.probes)[:, 0, ::step].copy()
+        steps = tones.sample_steps(grid.shape)
+        probed = [
+            band.window.probe(share, inflow, band.probes)[:, 0, :: steps[1]].copy()
             for band, share, inflow in zip(bands, shares, flows, strict=True)
             if band.probes
         ]
-        knee = tones.find_knee(cpu(), np.concatenate(sample), amplitudes.steepest(amplitude))
+        sample = np.concatenate(probed)
+        if steps == (1, 1):  # the sample is all of an image so small that rounding moves its mean
+            mean = float(sample.mean(dtype=np.float64))
+        knee = tones.find_knee(cpu(), sample - mean, amplitudes.steepest(amplitude))
     progress_log.info("reconstructing")
     jobs = [
-        functools.partial(on_device(_generate, device), band, inflow, knee)
+        functools.partial(on_device(_generate, device), band, inflow, mean, knee)
         for band, inflow in zip(bands, flows, strict=True)
     ]
     return assemble(runner, "generate", grid, jobs, 1)
