@@ -64,7 +64,8 @@ def reconstruct(
         if operator == "spectral":
             return _spectral(backend, *polar_on(backend, angle, amplitude, np.float64), boundary)
         angles, lengths = backend.asarray(angle), backend.asarray(amplitude)
-        lengths = backend.xp.broadcast_to(lengths, lengths.shape or (1, angle.shape[1]))
+        if not lengths.ndim:
+            lengths = backend.xp.broadcast_to(lengths, (1, angle.shape[1]))
         angles, lengths = (
             backend.xp.ascontiguousarray(a, dtype=np.float32) for a in (angles, lengths)
         )

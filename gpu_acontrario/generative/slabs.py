@@ -24,7 +24,7 @@ _VECTOR = 32  # loops over scratch run on to a multiple of this, which spares th
 class Slabs(NamedTuple):
     """Some rows of an equation, from one seam to another."""
 
-    sines: Array  # [span, mode, pair of rows]
+    sines: Array  # [span, mode, pair of rows mirrored about the middle]
     taps: Array  # [span, mode, pass, distance]; zero beyond a mode's last pass
     periodic: int = 0
     end: int = 0  # the row of the last seam, which may be just below the others
@@ -80,7 +80,7 @@ def fill(backend: Backend, slabs: Slabs, seams: Array, source: Array) -> Array:
 
 def _launch(backend: Backend, slabs: Slabs, known: int, seams: Array, source: Array) -> None:
     _, channels, width = source.shape
-    padded = -(-width // _VECTOR) * _VECTOR + 2 * _MARGIN + _VECTOR + 16
+    padded = _padded(width) + 2 * _MARGIN + _VECTOR + 16  # an odd number of cache lines
     backend.launch(
         *(_solve_slab, slabs.n_seams * channels, slabs, known, seams, source),
         scratch=[((SPAN + 1, padded), np.float32), ((2, _PAIRS, _TILE), np.float32)],
@@ -184,8 +184,8 @@ def _solve_slab(
             _add(seams[seam, channel], first, width)
             _add(seams[seam + 1, channel], last, width)
         barrier()
-        for back in range(2):
-            every = max(span - 2, 1) if back and not known else 1
+        for back in range(2):  # into modes and filter them, then back into rows
+            every = max(span - 2, 1) if back and not known else 1  # seams need only the outer rows
             _transform(slabs.sines[span], span, every, width, rows, folded)
             barrier()
             for mode in range(1, 0 if back else span):

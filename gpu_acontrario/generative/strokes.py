@@ -176,10 +176,10 @@ def _add_pack(stroke: Record, contrast: Array, left: int, y: int, south: int, fl
         step = step * larger(presence, f32(0))
 
         # Contrasts stand at the middles of the pieces. A pack is shorter than a piece.
-        place = larger(fma(middle, stroke.piece_rate, f32(-0.5)), f32(0))
-        piece = min(int(least_of(place)), last)
-        place = place - f32(piece)
-        to_second, to_third = smaller(place, f32(1)), larger(place - f32(1), f32(0))
+        position = larger(fma(middle, stroke.piece_rate, f32(-0.5)), f32(0))
+        piece = min(int(least_of(position)), last)
+        position = position - f32(piece)
+        to_second, to_third = smaller(position, f32(1)), larger(position - f32(1), f32(0))
         for channel in range(len(contrast)):
             first = contrast[u64(channel), u64(stroke.first + piece)]
             second = contrast[u64(channel), u64(stroke.first + min(piece + 1, last))]
