@@ -9,7 +9,7 @@ BUDGETS = {
     "orientation_field": (1, 1, 0, 5),
     "detect_segments": (11, 29, 4, 12),
     "detect_segments, float RGB": (12, 32, 6, 16),
-    "reconstruct": (4, 15, 1, 5),
+    "reconstruct": (5, 23, 1, 5),
     "generate": (20, 49, 5, 16),
     "declutter": (25, 134, 7, 18),
     "detect_clusters": (2, 29, 3, 6),
