@@ -1,6 +1,8 @@
 """Product boxes of two attributes, from a table with a score for every box.
 
-The table's axes are the start and the length less one of the first side, then of the second.
+The table's axes are the height less one, the top, the width less one and the left. A box contains
+those that are one bin shorter or narrower, so a sweep by rising size finds the least score inside
+each box, and one by falling size the least around it.
 """
 
 import math
@@ -10,56 +12,86 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, Kernel, helper, kernel
+from gpu_acontrario.backend.kernels import Array, helper, kernel, smaller, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.groups.histograms.bins import Axis, Histogram
 from gpu_acontrario.groups.histograms.intervals import check_listable
 from gpu_acontrario.groups.histograms.search import score
 
 MAX_CELLS = 2**12  # the table has the square of it
+_GAP = -math.inf  # the least score inside a box that contains a gap
 
 
 class _Boxes(NamedTuple):
     before: Array  # the objects below each corner
     total: float
-    first_shares: Array  # by start and length less one; 0 past the end of a line
-    second_shares: Array
+    goal: float
+    shares: tuple[Array, Array]  # of each side, by length less one and start
+    fitted: tuple[Array, Array]  # the same under the law that defines gaps
+    seek_gaps: bool
+    circular: tuple[bool, bool]
+    scores: Array
+    kept: Array
 
 
 def find_boxes(
     backend: Backend, histogram: Histogram, keep: str, goal: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give (k, 2, 2) first and last bins, in any order, and their log tails, at most `goal`."""
-    xp, axes = backend.xp, histogram.axes
-    before = backend.asarray(histogram.running(histogram.counts))
-    rows, columns = histogram.counts.shape
-    kept, table = (xp.ones((rows, rows, columns, columns), kind) for kind in (bool, float))
+    xp, shape = backend.xp, histogram.counts.shape
+    sides = [1, 0] if shape[0] < shape[1] else [0, 1]  # the longer one gives more items
+    axes, (rows, columns) = [histogram.axes[i] for i in sides], [shape[i] for i in sides]
 
-    def launch(work: Kernel, shares: Iterable[np.ndarray], *tables: Array) -> None:
-        boxes = _Boxes(before, float(histogram.total), *map(backend.asarray, shares))
-        backend.launch(work, rows * rows * columns, boxes, goal, *tables)
+    def there(arrays: Iterable[np.ndarray]) -> tuple[Array, Array]:
+        first, second = (backend.asarray(np.ascontiguousarray(array)) for array in arrays)
+        return (second, first) if sides[0] else (first, second)
 
-    if keep == "modes":
-        launch(_strike_gaps, map(_shares, axes, histogram.fits()), kept)
-        _least_inside(xp, kept, axes)
-    launch(_score_boxes, map(_shares, axes), kept, table)
-    if keep != "meaningful":
-        kept &= table <= _least_inside(xp, table.copy(), axes)
-        kept &= table < _least_around(xp, table, axes)
-    for side, axis in zip(_sides(kept), axes, strict=True):
-        if axis.circular:
-            side[1:, -1] = False  # the whole circle is one arc, wherever it starts
-    check_listable(int(kept.sum()))
-    boxes = cpu().asarray(xp.argwhere(kept)).reshape(-1, 2, 2)
-    boxes[:, :, 1] = boxes.sum(axis=2) % histogram.counts.shape
-    scores = cpu().asarray(table[kept])
-    rows = _apart(histogram, boxes, scores) if keep == "modes" else slice(None)
-    return boxes[rows], scores[rows]
+    shares = there(map(_shares, histogram.axes))
+    boxes = _Boxes(
+        backend.asarray(histogram.running(histogram.counts).transpose(sides).copy()),
+        *(float(histogram.total), goal, shares),
+        there(map(_shares, histogram.axes, histogram.fits())) if keep == "modes" else shares,
+        keep == "modes",
+        (axes[0].circular, axes[1].circular),
+        xp.empty((rows, rows, columns, columns)),
+        xp.zeros((rows, rows, columns, columns), bool),
+    )
+    _sweep(backend, boxes, keep != "meaningful")
+    if axes[0].circular:  # the whole circle is one arc, wherever it starts
+        boxes.kept[-1, 1:] = False
+    if axes[1].circular:
+        boxes.kept[:, :, -1, 1:] = False
+    check_listable(int(xp.count_nonzero(boxes.kept)))
+    places = xp.flatnonzero(boxes.kept)
+    scores = cpu().asarray(boxes.scores.reshape(-1)[places])
+    found = np.transpose(np.unravel_index(cpu().asarray(places), boxes.kept.shape))
+    found = found.reshape(-1, 2, 2)[:, sides, ::-1]
+    order = np.lexsort(found.reshape(-1, 4).T[::-1]) if keep == "modes" else slice(None)
+    found, scores = found[order], scores[order]
+    found[:, :, 1] = found.sum(axis=2) % shape
+    chosen = _apart(histogram, found, scores) if keep == "modes" else slice(None)
+    return found[chosen], scores[chosen]
+
+
+def _sweep(backend: Backend, boxes: _Boxes, maximal: bool) -> None:
+    """Score the boxes, and mark those to keep. Only two heights' least scores are held."""
+    xp, rows, shape = backend.xp, len(boxes.scores), boxes.scores.shape[1:]
+    tops = [rows if boxes.circular[0] else rows - height for height in range(rows)]
+    last, least = xp.full(shape, math.inf), xp.empty(shape)
+    for height in range(rows):
+        if boxes.circular[0] and height == rows - 1:
+            last[:] = last.min(axis=0)  # the whole circle contains every arc
+        backend.launch(_score_boxes, tops[height], height, boxes, maximal, last, least)
+        last, least = least, last
+    last, least = xp.full((2, *shape), math.inf)
+    for height in reversed(range(rows) if maximal else ()):
+        backend.launch(_drop_surrounded, tops[height], height, boxes, last, least)
+        last, least = least, last
 
 
 def _shares(axis: Axis, weights: np.ndarray | None = None) -> np.ndarray:
     """The chance of each side under the background, or under the law with these weights."""
-    first, extra = np.indices((axis.size, axis.size)).reshape(2, -1)
+    extra, first = np.indices((axis.size, axis.size)).reshape(2, -1)
     exists = axis.circular | (first + extra < axis.size)
     sides = np.column_stack([first, (first + extra) % axis.size])[exists]
     shares = np.zeros(len(first))
@@ -69,74 +101,69 @@ def _shares(axis: Axis, weights: np.ndarray | None = None) -> np.ndarray:
         shares[exists] = Histogram(weights, (axis,)).sums(weights, sides[:, None]) / weights.sum()
     shares = shares.reshape(axis.size, -1).clip(max=1)
     if axis.circular:
-        shares[:, -1] = 1
+        shares[-1] = 1
     return shares
 
 
 @helper
-def _event(boxes: _Boxes, top: int, height: int, left: int, width: int) -> tuple[float, float]:
-    """The count and the chance in a box. Both are 0 if it runs off a line."""
-    share = boxes.first_shares[top, height] * boxes.second_shares[left, width]
-    if share == 0:
-        return 0.0, 0.0
+def _score_box(
+    boxes: _Boxes, height: int, top: int, width: int, left: int, inside: float
+) -> tuple[float, float]:
+    """Give a box's score, and the least in it, from the least of the smaller ones in it."""
     upper, lower, right = boxes.before[top], boxes.before[top + height + 1], left + width + 1
-    return float(lower[right] - lower[left] - upper[right] + upper[left]), share
+    count = float(lower[u64(right)] - lower[u64(left)] - upper[u64(right)] + upper[u64(left)])
+    if boxes.seek_gaps:
+        share = boxes.fitted[0][height, top] * boxes.fitted[1][u64(width), u64(left)]
+        if share and score(boxes.total, boxes.total - count, 1 - share, boxes.goal) <= boxes.goal:
+            return math.inf, _GAP
+    share = boxes.shares[0][height, top] * boxes.shares[1][u64(width), u64(left)]
+    found = score(boxes.total, count, share, boxes.goal) if share else math.inf
+    return found, smaller(found, inside)
 
 
-@helper
-def _fixed(item: int, table: Array) -> tuple[int, int, int]:
-    """An item is all the boxes that differ only in their width."""
-    side, left = divmod(item, table.shape[2])
-    return side // table.shape[1], side % table.shape[1], left
+@kernel()
+def _score_boxes(
+    top: int, height: int, boxes: _Boxes, maximal: bool, shorter: Array, least: Array
+) -> None:
+    """Keep the meaningful boxes of one top and height, if `maximal` only those that none beats."""
+    columns, own = least.shape[1], least[top]
+    upper, lower = shorter[top], shorter[(top + 1) % len(shorter)]
+    scores, kept = boxes.scores[height, top], boxes.kept[height, top]
+    for width in range(columns):
+        narrower, every = own[max(width - 1, 0)], math.inf
+        if boxes.circular[1] and 0 < width == columns - 1:
+            for left in range(columns):
+                every = smaller(every, narrower[left])
+        for left in range(columns if boxes.circular[1] else columns - width):
+            at, found = (u64(width), u64(left)), math.inf
+            inside = smaller(every, smaller(upper[at], lower[at]))
+            if width:
+                after = u64(left + 1 if left + 1 < columns else 0)
+                inside = smaller(inside, smaller(narrower[u64(left)], narrower[after]))
+            if inside > _GAP:
+                found, inside = _score_box(boxes, height, top, width, left, inside)
+            scores[at], own[at] = found, inside
+            if found <= boxes.goal and (found == inside or not maximal):
+                kept[at] = True
 
 
-@kernel(grain=64)
-def _strike_gaps(item: int, boxes: _Boxes, goal: float, kept: Array) -> None:
-    top, height, left = _fixed(item, kept)
-    for width in range(kept.shape[3]):
-        count, share = _event(boxes, top, height, left, width)
-        if score(boxes.total, boxes.total - count, 1 - share, goal) <= goal:
-            kept[top, height, left, width] = False
-            return  # the wider ones contain it
-
-
-@kernel(grain=64)
-def _score_boxes(item: int, boxes: _Boxes, goal: float, kept: Array, table: Array) -> None:
-    top, height, left = _fixed(item, kept)
-    for width in range(kept.shape[3]):
-        count, share = _event(boxes, top, height, left, width)
-        found = math.inf
-        if kept[top, height, left, width]:
-            found = score(boxes.total, count, share, goal)
-        table[top, height, left, width], kept[top, height, left, width] = found, found <= goal
-
-
-def _sides(table: Array) -> tuple[Array, Array]:
-    """Views that have the start and the length of each side first."""
-    return table, table.transpose(2, 3, 0, 1)
-
-
-def _least_inside(xp: Array, table: Array, axes: tuple[Axis, ...]) -> Array:
-    """Lower each entry, in place, to the least of the boxes that it contains."""
-    for side, axis in zip(_sides(table), axes, strict=True):
-        for length in range(1, axis.size):
-            shorter = side[:, length - 1]
-            inside = xp.minimum(shorter, xp.roll(shorter, -1, axis=0))
-            side[:, length] = xp.minimum(side[:, length], inside)
-        if axis.circular:
-            side[:, -1] = side[:, -1].min(axis=0)
-    return table
-
-
-def _least_around(xp: Array, table: Array, axes: tuple[Axis, ...]) -> Array:
-    """Give for each box the least of those that strictly contain it."""
-    around = xp.full(table.shape, math.inf)
-    for own, side, axis in zip(_sides(table), _sides(around), axes, strict=True):
-        for length in range(axis.size - 1, 0, -1):
-            longer = xp.minimum(own[:, length], side[:, length])
-            outside = xp.minimum(longer, xp.roll(longer, 1, axis=0))
-            side[:, length - 1] = xp.minimum(side[:, length - 1], outside)
-    return around
+@kernel()
+def _drop_surrounded(top: int, height: int, boxes: _Boxes, taller: Array, least: Array) -> None:
+    """`taller` and `least` are infinite for the boxes that would run off a line."""
+    columns, own = least.shape[1], least[top]
+    lower, upper = taller[top], taller[(top + len(taller) - 1) % len(taller)]
+    scores, kept = boxes.scores[height, top], boxes.kept[height, top]
+    for width in range(columns - 1, -1, -1):
+        wider = own[min(width + 1, columns - 1)]
+        for left in range(columns if boxes.circular[1] else columns - width):
+            at = u64(width), u64(left)
+            around = smaller(upper[at], lower[at])
+            if width + 1 < columns:
+                earlier = u64(left - 1 if left else columns - 1)
+                around = smaller(around, smaller(wider[u64(left)], wider[earlier]))
+            own[at] = smaller(around, scores[at])
+            if kept[at] and around <= scores[at]:
+                kept[at] = False
 
 
 def _apart(histogram: Histogram, boxes: np.ndarray, scores: np.ndarray) -> list[int]:
