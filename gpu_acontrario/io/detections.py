@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from gpu_acontrario.core.detections import Detections, on_host
 from gpu_acontrario.io import suffixes, svg, tables
 from gpu_acontrario.io.atomic import write_whole
+from gpu_acontrario.io.curve_text import Wording, curve_text
 from gpu_acontrario.io.geojson import as_geojson
 from gpu_acontrario.io.georeference import Georeference
 
@@ -44,13 +45,7 @@ def write_detections(
     OSError
         If the file cannot be written.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix not in (*suffixes.RESULTS, suffixes.GEOJSON):
-        raise ValueError(
-            f"Cannot write {os.fspath(path)!r}: the extension must be .csv, .json or .svg, "
-            "or .geojson for a map. For a picture, "
-            "call write_image(path, draw_detections(found, image))."
-        )
+    suffix = result_suffix(path, "draw_detections", maps=True)
     write_whole(path, encode_detections(found, suffix, image, georeference))
 
 
@@ -78,11 +73,29 @@ def encode_detections(
     columns = place | _measures(found)
     if suffix == ".csv":
         return tables.as_csv(columns).encode() if place else _csv_by_point(found, columns)
+    context = json_context(found, *found._settings, "epsilon", "log10_n_tests")
+    key = type(found).__name__.lower()
+    if place:
+        return tables.as_json(context, key, columns).encode()
+    return _json_with_points(found, columns, tables.json_frame(context, key))
+
+
+def result_suffix(path: str | os.PathLike[str], drawer: str, *, maps: bool = False) -> str:
+    """Give the extension of a result's file. A picture is refused, and referred to `drawer`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in suffixes.RESULTS and not (maps and suffix == suffixes.GEOJSON):
+        raise ValueError(
+            f"Cannot write {os.fspath(path)!r}: the extension must be .csv, .json or .svg"
+            f"{', or .geojson for a map' if maps else ''}. "
+            f"For a picture, call write_image(path, {drawer}(found, image))."
+        )
+    return suffix
+
+
+def json_context(found: Any, *settings: str) -> dict[str, Any]:
+    """Give the size of a result's image, and some of its fields."""
     height, width = found.image_shape
-    context = {"image": {"width": width, "height": height}}
-    context |= {n: getattr(found, n) for n in (*found._settings, "epsilon", "log10_n_tests")}
-    key, curves = type(found).__name__.lower(), None if place else found.curves
-    return tables.as_json(context, key, columns, curves=curves).encode()
+    return {"image": {"width": width, "height": height}} | {n: getattr(found, n) for n in settings}
 
 
 def _place(found: Detections) -> dict[str, np.ndarray]:
@@ -107,7 +120,11 @@ def _measures(found: Detections) -> dict[str, np.ndarray]:
 def _csv_by_point(found: Detections, columns: tables.Columns) -> bytes:
     """A row for each point, with its curve's number and measures, which are formatted once."""
     header, *measures = tables.as_csv(columns).splitlines()
-    parts = [f"curve,x,y,{header}\n".encode()]
-    for i, (curve, rest) in enumerate(zip(found.curves, measures, strict=True)):
-        parts.append(tables.fill(f"{i},{tables.NUMBER},{tables.NUMBER},{rest}\n", curve).encode())
-    return b"".join(parts)
+    wordings = [Wording(f"{i},", f",{m}\n{i},", f",{m}\n") for i, m in enumerate(measures)]
+    return curve_text(found.curves, wordings, tables.NUMBER, ",", (f"curve,x,y,{header}\n", ""))
+
+
+def _json_with_points(found: Detections, columns: tables.Columns, frame: tuple[str, str]) -> bytes:
+    _, *rows = tables.json_rows(columns, tables.NUMBER, ', "points": [[', "").split("\n")
+    wordings = [Wording(f"{',' if i else ''}\n{row}", "], [", "]]}") for i, row in enumerate(rows)]
+    return curve_text(found.curves, wordings, tables.NUMBER, ", ", frame)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu_acontrario.core import look
 from gpu_acontrario.core.detections import joined
+from gpu_acontrario.io.curve_text import Wording, curve_text
 from gpu_acontrario.io.tables import fill
 
 # Together they keep the picture under 10 MB, the longest attribute that libxml2 reads.
@@ -16,10 +17,11 @@ _PICTURE_SIDE, _PICTURE_QUALITY = 4096, 80
 
 def polylines(curves: Sequence[np.ndarray]) -> str:
     """Give an element for each (n, 2) array: a line if they all have two points."""
-    points, sizes = joined(curves)
-    if (sizes == 2).all():
-        return fill('<line x1="%.3f" y1="%.3f" x2="%.3f" y2="%.3f"/>\n', points.reshape(-1, 4))
-    return "".join(f'<polyline points="{fill("%.3f,%.3f", curve, " ")}"/>\n' for curve in curves)
+    if isinstance(curves, np.ndarray) and curves.shape[1] == 2 or all(len(c) == 2 for c in curves):
+        ends = joined(curves)[0].reshape(-1, 4)
+        return fill('<line x1="%.3f" y1="%.3f" x2="%.3f" y2="%.3f"/>\n', ends)
+    wording = Wording('<polyline points="', " ", '"/>\n')
+    return curve_text(curves, [wording] * len(curves), "%.3f").decode()
 
 
 def as_svg(shapes: str, shape: tuple[int, int], image: Any = None) -> str:

@@ -1,7 +1,7 @@
 """Columns of numbers as CSV or JSON text."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,21 +22,19 @@ def as_csv(columns: Columns, number: str = NUMBER) -> str:
     return ",".join(columns) + "\n" + fill(row, np.column_stack(list(columns.values())))
 
 
-def as_json(
-    context: Mapping[str, Any],
-    key: str,
-    columns: Columns,
-    number: str = NUMBER,
-    curves: Sequence[np.ndarray] | None = None,
-) -> str:
-    """Give an object that holds `context` and, under `key`, an object for each row.
+def as_json(context: Mapping[str, Any], key: str, columns: Columns, number: str = NUMBER) -> str:
+    """Give an object that holds `context` and, under `key`, an object for each row."""
+    head, foot = json_frame(context, key)
+    return head + json_rows(columns, number, "}", ",") + foot
 
-    NaN becomes null. With `curves`, each row also gets its "points".
-    """
+
+def json_frame(context: Mapping[str, Any], key: str) -> tuple[str, str]:
+    """Give the text before the rows, and after them."""
     members = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in context.items())
-    row = "\n    {" + ", ".join(f'"{name}": {number}' for name in columns)
-    row += "}" if curves is None else ', "points": [%%s]}'
-    rows = fill(row, np.column_stack(list(columns.values())), ",").replace(": nan", ": null")
-    if curves is not None:
-        rows %= tuple(fill(f"[{number}, {number}]", curve, ", ") for curve in curves)
-    return f'{{\n{members}  "{key}": [{rows}\n  ]\n}}\n'
+    return f'{{\n{members}  "{key}": [', "\n  ]\n}\n"
+
+
+def json_rows(columns: Columns, number: str, end: str, separator: str) -> str:
+    """Give an object for each row, on a new line and closed by `end`. NaN becomes null."""
+    row = "\n    {" + ", ".join(f'"{name}": {number}' for name in columns) + end
+    return fill(row, np.column_stack(list(columns.values())), separator).replace(": nan", ": null")
