@@ -13,6 +13,7 @@ from gpu_acontrario.alignments.lines import (
     Frame,
     Intervals,
     Line,
+    is_steep,
     line_at,
     line_of,
     list_aligned,
@@ -97,7 +98,9 @@ def _refit(
             for level in range(len(tails.tolerance)):
                 if turn == 0 or level == old.level:
                     count = list_aligned(codes, line, low, high, tails.tolerance[level], scratch)
-                    score, start, end = best_interval(tails, level, scratch[:count], anchor, anchor)
+                    score, start, end = best_interval(
+                        tails, level, scratch[:count], anchor, anchor, bar
+                    )
                     if score < bar:
                         piece, bar = _Piece(line, level, start, end, score), score
         lowest = min(lowest, piece.score)
@@ -160,7 +163,7 @@ def _cross_section(codes: Array, line: Line, position: int, tolerance: int) -> t
 @helper
 def _line_near(frame: Frame, like: Line, axis: _Axis, slope: float) -> Line:
     """The line nearest to a slope and the centre of an axis, that runs the same way as another."""
-    steep = _is_steep(like)
+    steep = is_steep(like)
     ahead = frame.run if (like.dy if steep else like.dx) > 0 else -frame.run
     position, minor = axis.position, axis.minor
     if abs(_round(slope * frame.run)) > frame.run - steep:  # past a diagonal, the axes swap
@@ -175,12 +178,7 @@ def _line_near(frame: Frame, like: Line, axis: _Axis, slope: float) -> Line:
 @helper
 def _position_on(line: Line, other: Line, position: int) -> int:
     """Restate a position on another line, which is close to this one."""
-    return position if _is_steep(line) == _is_steep(other) else minor_at(other, position)
-
-
-@helper
-def _is_steep(line: Line) -> bool:
-    return abs(line.dy) > abs(line.dx)
+    return position if is_steep(line) == is_steep(other) else minor_at(other, position)
 
 
 @helper

@@ -76,6 +76,19 @@ def line_of(frame: Frame, dx: int, dy: int, offset: int) -> Line:
 
 
 @helper
+def nth_line(frame: Frame, dx: int, dy: int, rank: int) -> Line:
+    """The lines of a heading share out the pixels. Ranks past the last give empty lines."""
+    line = line_of(frame, dx, dy, 0)
+    length = frame.height + frame.width - line.breadth - 2
+    return line_of(frame, dx, dy, rank - max(minor_at(line, length), 0))
+
+
+@helper
+def is_steep(line: Line) -> bool:
+    return abs(line.dy) > abs(line.dx)
+
+
+@helper
 def minor_at(line: Line, position: int) -> int:
     """The minor coordinate of the line's pixel at a position."""
     return line.offset + ((position * line.slope + (1 << _BITS - 1)) >> _BITS)

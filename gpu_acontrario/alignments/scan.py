@@ -10,11 +10,12 @@ from gpu_acontrario.alignments.lines import (
     Intervals,
     Line,
     headings,
-    line_of,
     minor_at,
+    nth_line,
     pixel_at,
 )
 from gpu_acontrario.alignments.scores import Tails, ends_run, next_end, score_of, starts_run
+from gpu_acontrario.alignments.sieve import sift
 from gpu_acontrario.backend.devices import cpu
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, i64, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
@@ -50,12 +51,13 @@ def scan(
     xp, steps = backend.xp, backend.asarray(headings(frame, directions))
     lines, side = len(steps) * (frame.height + frame.width), max(frame.height, frame.width) + 2
     scratch = [((3, 2, side // 2), np.int32), ((3, side), np.int32), ((3, side), np.float64)]
+    suspects = sift(backend, codes, frame, steps, tails)
     room, count = 0, len(codes) // 2 + 1  # a guess; if it is short, the first pass counts
     while count > room:
         room, ints = count, xp.empty((7, count), np.int32)
         intervals = Intervals._make([*ints[:6], xp.empty(room)])
         found = _Found(intervals, ints[6], xp.zeros(1, np.int64))
-        arguments = codes, frame, steps, tails, maximal, found
+        arguments = codes, frame, steps, suspects, tails, maximal, found
         backend.launch(_scan_line, lines, *arguments, scratch=scratch)
         count = int(found.count[0])  # waits for the device
         if not maximal:
@@ -70,6 +72,7 @@ def _scan_line(
     codes: Array,
     frame: Frame,
     steps: Array,
+    suspects: Array,
     tails: Tails,
     maximal: bool,
     found: _Found,
@@ -77,15 +80,19 @@ def _scan_line(
     ints: Array,
     floats: Array,
 ) -> None:
-    """Read a line once, and test both its orientations at every precision."""
+    """Read a line once, and test it in each way and precision that the sieve left open."""
     heading, rank = divmod(item, frame.height + frame.width)
-    line = _nth_line(frame, steps[heading, 0], steps[heading, 1], rank)
+    if not suspects[heading, rank]:
+        return
+    line = nth_line(frame, steps[heading, 0], steps[heading, 1], rank)
     near, turns, aligned = by_phase[0], by_phase[1], by_phase[2]
     n_even = _read(codes, line, 0, tails.tolerance[0], near[0], turns[0])
     n_odd = _read(codes, line, 1, tails.tolerance[0], near[1], turns[1])
     sweep = Sweep(floats[0], floats[1], floats[2], ints[0])
     for way in range(2):
         for level in range(len(tails.tolerance)):
+            if not suspects[heading, rank] >> (2 * level + way) & 1:
+                continue
             tolerance, aim, sign = tails.tolerance[level], way * _HALF_TURN, 1 - 2 * way
             even = aligned[0, : _select(near[0], turns[0], n_even, aim, tolerance, aligned[0])]
             odd = aligned[1, : _select(near[1], turns[1], n_odd, aim, tolerance, aligned[1])]
@@ -95,14 +102,6 @@ def _scan_line(
                     _list_meaningful(tails, test, odd if phase else even, found)
             elif _any_meaningful(tails, level, even) or _any_meaningful(tails, level, odd):
                 _list_maximal(tails, test, even, odd, sweep, ints[1], ints[2], found)
-
-
-@helper
-def _nth_line(frame: Frame, dx: int, dy: int, rank: int) -> Line:
-    """The lines of a heading share out the pixels. Ranks past the last give empty lines."""
-    line = line_of(frame, dx, dy, 0)
-    length = frame.height + frame.width - line.breadth - 2
-    return line_of(frame, dx, dy, rank - max(minor_at(line, length), 0))
 
 
 @helper

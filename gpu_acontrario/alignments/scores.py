@@ -10,8 +10,10 @@ from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import tolerance_of
 from gpu_acontrario.probability.binomial import log_tail
+from gpu_acontrario.probability.elementary import log
 
 _LONGEST_KEPT = 2048  # samples; the tails of longer intervals are computed each time
+_SAFETY = 1 - 1e-6  # on a bound, for its rounding
 
 
 class Tails(NamedTuple):
@@ -106,16 +108,26 @@ def next_end(least: Array, aligned: Array, i: int, j: int) -> int:
 
 @helper
 def best_interval(
-    tails: Tails, level: int, aligned: Array, latest_start: int, earliest_end: int
+    tails: Tails, level: int, aligned: Array, latest_start: int, earliest_end: int, bar: float
 ) -> tuple[float, int, int]:
-    """The score and end positions of the best meaningful interval, or an infinite score."""
+    """The score and end positions of the best meaningful interval.
+
+    The score is infinite if there is none. It may also be if the best is not below `bar`.
+    """
     least, best, first, last = tails.least[level], math.inf, 0, 0
+    # One more aligned sample multiplies the tail by at least the chance, so far ends are skipped.
+    per_nat, earliest = -_SAFETY / log(min(tails.chance[level], _SAFETY)), 0
+    while earliest < len(aligned) and aligned[earliest] < earliest_end:
+        earliest += 1
     for i in range(len(aligned)):
-        if aligned[i] <= latest_start and starts_run(aligned, i):
-            j = next_end(least, aligned, i, i)
+        if aligned[i] > latest_start:
+            break
+        if starts_run(aligned, i):
+            j = next_end(least, aligned, i, max(i, earliest))
             while j < len(aligned):
                 score = score_of(tails, level, aligned, i, j)
-                if score < best and aligned[j] >= earliest_end:
+                if score < best:
                     best, first, last = score, i64(aligned[i]), i64(aligned[j])
-                j = next_end(least, aligned, i, j + 1)
+                hopeless = i64(max(score - min(best, bar), 0.0) * per_nat)
+                j = next_end(least, aligned, i, j + 1 + hopeless)
     return best, first, last

@@ -51,7 +51,7 @@ def _rescore(candidates: _Candidates, i: int, codes: Array) -> tuple[float, int,
     line, level = line_at(candidates.frame, intervals, i), intervals.level[i]
     first, last = intervals.first[i], intervals.last[i]
     count = list_aligned(codes, line, first, last, tails.tolerance[level], candidates.scratch)
-    score, start, end = best_interval(tails, level, candidates.scratch[:count], last, first)
+    score, start, end = best_interval(tails, level, candidates.scratch[:count], last, first, 0.0)
     return score, start, end + 1
 
 
