@@ -12,11 +12,13 @@ from gpu_acontrario.backend.kernels import (
     helper,
     i32,
     kernel,
+    smaller,
     u64,
 )
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.progress import report_fraction
 from gpu_acontrario.points.alignments.shapes import (
+    NUDGE,
     Axis,
     Shapes,
     axis_of,
@@ -24,6 +26,7 @@ from gpu_acontrario.points.alignments.shapes import (
     count_occupied,
     depth,
     in_rectangle,
+    least_log_nfa,
     load_of,
     locate,
     log_nfa,
@@ -85,6 +88,8 @@ def score_pairs(backend: Backend, views: Views, shapes: Shapes, domain: Box) -> 
         *sieve_scratch(shapes, sieve),
         ((widths + 1, rows), np.uint64),
         ((2, 2, rows + 1, max(widths, windows) + 1), np.int32),
+        ((2, n + 1), np.float64),
+        (n, np.int64),
     ]
     for done in range(0, total, batch):
         report_fraction("scoring pairs", done / total)
@@ -94,21 +99,38 @@ def score_pairs(backend: Backend, views: Views, shapes: Shapes, domain: Box) -> 
 
 
 @helper
-def _tally(pairs: Pairs, axis: Axis, sight: Sight, occupied: Array, counts: Array) -> None:
-    """In one pass, fill occupied[depth across, row] with bits, and counts[kind, side, depths]."""
-    shapes = pairs.shapes
+def _list_window(pairs: Pairs, axis: Axis, sight: Sight, located: Array) -> int:
+    """List the (u, v) of the points in the widest window, without a branch, and count them."""
+    half_window, count = pairs.shapes.half_windows[0], u64(0)
+    for rank in range(*near_axis(pairs.views, sight, half_window)):
+        u, v = locate(axis, pairs.views.xy, pairs.views.order[sight.heading, rank])
+        located[0, count], located[1, count] = u, v
+        count += u64(in_rectangle(u, v, half_window))
+    return count
+
+
+@helper
+def _tally(
+    shapes: Shapes, located: Array, count: int, occupied: Array, counts: Array, places: Array
+) -> None:
+    """Fill occupied[depth across, row] with bits, and counts[kind, side, depths]."""
+    us, vs, thin = located[0], located[1], u64(0)
     occupied[:] = 0
     counts[:] = 0
-    for rank in range(*near_axis(pairs.views, sight, shapes.half_windows[0])):
-        u, v = locate(axis, pairs.views.xy, pairs.views.order[sight.heading, rank])
-        if in_rectangle(u, v, shapes.half_windows[0]):
-            side, along = u64(v > 0), depth(abs(u - 0.5), shapes.half_lengths)
-            counts[_WINDOW, side, along, depth(abs(v), shapes.half_windows)] += 1
-            if abs(v) <= shapes.half_widths[0]:
-                across = depth(abs(v), shapes.half_widths)
-                counts[_RECTANGLE, side, along, across] += 1
-                for row in range(len(shapes.boxes)):
-                    occupied[across, row] |= box_bit(u, shapes.boxes[row])
+    for i in range(count):  # this loop vectorises
+        along = depth(abs(us[i] - 0.5), shapes.half_lengths)
+        across = depth(abs(vs[i]), shapes.half_windows)
+        places[i] = u64(vs[i] > 0) << u64(16) | along << u64(8) | across
+    for i in range(count):
+        place = places[i]
+        counts[_WINDOW, u64(place >> 16), u64(place >> 8 & 255), u64(place & 255)] += 1
+        us[thin], vs[thin], places[thin] = us[i], vs[i], place
+        thin += u64(abs(vs[i]) <= shapes.half_widths[0])
+    for i in range(thin):
+        u, place, across = us[i], places[i], depth(abs(vs[i]), shapes.half_widths)
+        counts[_RECTANGLE, u64(place >> 16), u64(place >> 8 & 255), across] += 1
+        for row in range(len(shapes.boxes)):
+            occupied[across, row] |= box_bit(u, shapes.boxes[row])
 
 
 @helper
@@ -141,17 +163,32 @@ def _dilutes(shapes: Shapes, counts: Array, width: int, window: int, row: int, a
 
 
 @helper
+def _around(counts: Array, width: int, window: int, row: int) -> int:
+    """Give n*: the points of the boxes, and twice those of the window's fuller side."""
+    inside = counts[_RECTANGLE, :, u64(row + 1), u64(width + 1)]
+    sides = counts[_WINDOW, :, u64(row + 1), u64(window + 1)]
+    return 2 * max(sides[0] - inside[0], sides[1] - inside[1]) + inside[0] + inside[1]
+
+
+@helper
+def _least_load(shapes: Shapes, counts: Array, width: int, row: int) -> float:
+    """Bound a rectangle's load from below, as if all its windows lay in the domain."""
+    least = math.inf
+    for window in range(shapes.n_windows[width]):
+        around = _around(counts, width, window, row)
+        least = smaller(least, around * shapes.inverse_windows[window])
+    return least * (shapes.half_widths[width] / shapes.boxes[row] * (1 - NUDGE))
+
+
+@helper
 def _lightest_window(
     pairs: Pairs, axis: Axis, counts: Array, width: int, row: int, bar: float
 ) -> tuple[float, int, int]:
     """Give the least load below `bar`, its window and its n*. The window is -1 if none is."""
     shapes, best, best_around = pairs.shapes, -1, 0
-    inside = counts[_RECTANGLE, :, row + 1, width + 1]
-    left, right = inside[0], inside[1]
     share = shapes.half_widths[width] / shapes.boxes[row]
     for window in range(shapes.n_windows[width]):
-        sides = counts[_WINDOW, :, row + 1, window + 1]
-        around = 2 * max(sides[0] - left, sides[1] - right) + left + right
+        around = _around(counts, width, window, row)
         if around * share < bar * shapes.half_windows[window]:  # the load is at least this
             load = load_of(shapes, pairs.domain, axis, width, window, row, around)
             if load < bar and not _dilutes(shapes, counts, width, window, row, around):
@@ -174,6 +211,9 @@ def _keep_best_shape(
             if count_occupied(bits, shapes.boxes[row]) > filled:
                 filled = count_occupied(bits, shapes.boxes[row])
                 bar = shapes.limits[row, filled]
+            least = _least_load(shapes, counts, width, row)
+            if least >= bar or least_log_nfa(shapes, row, filled, least) >= best:
+                continue
             bar, window, around = _lightest_window(pairs, axis, counts, width, row, bar)
             score = log_nfa(shapes, row, filled, bar) if window >= 0 else math.inf
             if score < best:
@@ -198,6 +238,8 @@ def _score_pair(
     rough: Array,
     occupied: Array,
     counts: Array,
+    located: Array,
+    places: Array,
 ) -> None:
     first = int(0.5 + math.sqrt(2 * (done + item) + 0.25))
     second = done + item - list_start(first)
@@ -207,7 +249,8 @@ def _score_pair(
     sight = sight_of(pairs.views, axis)
     widest = first_open_width(pairs.views, pairs.shapes, sieve, axis, sight, found, rough)
     if widest < len(pairs.shapes.half_widths):
-        _tally(pairs, axis, sight, occupied, counts)
+        count = _list_window(pairs, axis, sight, located)
+        _tally(pairs.shapes, located, count, occupied, counts, places)
         for kind in range(2):
             for side in range(2):
                 _add_deeper(counts[kind, side])

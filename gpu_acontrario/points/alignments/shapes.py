@@ -17,10 +17,12 @@ from gpu_acontrario.points.alignments.area import area_inside
 from gpu_acontrario.points.family import Box
 from gpu_acontrario.points.scores import masses_for
 from gpu_acontrario.probability.binomial import log_tail
-from gpu_acontrario.probability.elementary import exp, log1p
+from gpu_acontrario.probability.elementary import exp, log, log1p
 
 MOST_BOXES = 62  # with a half box at each end, they are the bits of a word
 NUDGE = 1e-6  # Lattices put points on edges. Rounding must not choose their side.
+_COUNTS = range(MOST_BOXES + 1)
+_LOG_WAYS = np.log([[max(float(math.comb(c, b)), 1) for b in _COUNTS] for c in _COUNTS])
 
 
 class Shapes(NamedTuple):
@@ -144,6 +146,16 @@ def load_of(
 @helper
 def log_nfa(shapes: Shapes, row: int, occupied: int, load: float) -> float:
     return shapes.log_n_tests + log_tail(shapes.boxes[row], float(occupied), 1 - exp(-load))
+
+
+@helper
+def least_log_nfa(shapes: Shapes, row: int, occupied: int, load: float) -> float:
+    """Bound `log_nfa` from below, at this load or any above, by the first term of the tail."""
+    chance, empty = load / (1 + load * (6 + load) / 12), shapes.boxes[row] - occupied
+    if chance == 0:
+        return -math.inf
+    ways = _LOG_WAYS[u64(int(shapes.boxes[row])), occupied]
+    return shapes.log_n_tests + ways + occupied * log(chance) - empty * load - NUDGE
 
 
 @helper
