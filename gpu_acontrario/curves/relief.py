@@ -10,12 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, f32, helper, i32, i64, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, smaller, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import Image
 from gpu_acontrario.core.smoothing import smooth
 from gpu_acontrario.curves.contrast import measure_contrast
+
+# Where a line leaves a cell, going straight, left or right: forward, and then right, as a linear
+# function of its crossing. Compilers make a branch of any other way to choose among floats.
+_TURNS = np.array([[1, 0, 1, 0], [0, 1, 0, 0], [1, -1, 0, 1]], np.float32)
 
 
 class Relief(NamedTuple):
@@ -89,7 +93,8 @@ def advance(relief: Relief, level: float, at: Walker) -> Walker:
     far_left, far_right = grey[u64(pixel + forward)], grey[u64(pixel + forward + right)]
     # Turns are unpredictable, so they are masks of all ones or all zeros, and not branches.
     to_left, to_right = -i64(far_left <= level), -i64(far_right > level)
-    if to_left & to_right:  # the saddle decides which diagonal is connected
+    # Where both turns are open the saddle decides. As two tests, this would be two branches.
+    if smaller(level - far_left, far_right - level) >= 0:
         bright = (grey[u64(pixel)] - level) * (far_right - level)
         to_right = -i64(bright > (grey[u64(pixel + right)] - level) * (far_left - level))
         to_left = ~to_right
@@ -105,9 +110,8 @@ def advance(relief: Relief, level: float, at: Walker) -> Walker:
 def chord(relief: Relief, level: float, at: Walker, to: Walker) -> tuple[float, float]:
     """The float32 vector from a walker to the next, as (forward, right) of the first."""
     start, end = crossing(relief, level, at), crossing(relief, level, to)
-    to_left, to_right = f32(i32(to.right == at.forward)), f32(i32(to.forward == at.right))
-    straight = f32(1) - to_left - to_right
-    return straight + to_right + (to_left - to_right) * end, straight * end + to_right - start
+    turn = _TURNS[u64(to.right == at.forward) + u64(2) * u64(to.forward == at.right)]
+    return turn[0] + turn[1] * end, turn[2] * end + turn[3] - start
 
 
 @helper
