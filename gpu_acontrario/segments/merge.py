@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, helper, kernel, u64
+from gpu_acontrario.backend.packs import PACK, prefetch
 from gpu_acontrario.core.codes import difference
 from gpu_acontrario.segments.candidates import Candidates, propose
 from gpu_acontrario.segments.canvas import TAKEN, Canvas, Layout, Pages, is_free, set_marks
@@ -20,7 +21,7 @@ _PATIENCE, _PIECE = 6, 16384
 
 
 class Workspace(NamedTuple):
-    """Shared by all components. A large one reserves two cells for each of its pixels."""
+    """Shared by all components. A large one reserves its `cells_for`."""
 
     marks: Array  # one for each code
     cells: Array
@@ -38,6 +39,12 @@ class Merging(NamedTuple):
     components: Components
     workspace: Workspace
     candidates: Candidates
+
+
+@helper
+def cells_for(size: int) -> int:
+    """The room that a component needs for its seeds and its queue."""
+    return 2 * size + PACK
 
 
 @helper
@@ -62,14 +69,16 @@ def _list_members(fragments: Fragments, components: Components, root: int, out: 
 
 
 @helper
-def _gather(fragments: Fragments, members: Array, pixels: Array) -> tuple[int, int]:
+def _gather(codes: Array, fragments: Fragments, members: Array, pixels: Array) -> tuple[int, int]:
     """Copy the members' pixels. Give their mean angle, and the farthest member's distance to it."""
     reference = fragments.records[members[0]].angle
     size = total = lowest = highest = 0
     for i in range(len(members)):
         record = fragments.records[members[i]]
         for j in range(record.size):
-            pixels[u64(size + j)] = fragments.pixels[u64(record.start + j)]
+            pixel = fragments.pixels[u64(record.start + j)]
+            pixels[u64(size + j)] = pixel
+            prefetch(codes, pixel)
         angle = difference(record.angle, reference)
         size, total = size + record.size, total + angle * record.size
         lowest, highest = min(lowest, angle), max(highest, angle)
@@ -86,12 +95,12 @@ def _merge(
     if size < max(rules.min_size, 1):
         return
     if size > SMALL:
-        cells = workspace.cells[atomic_add(workspace.reserved, 0, 2 * size) :]
-    queue, seeds = cells[:size], cells[size : 2 * size]
+        cells = workspace.cells[atomic_add(workspace.reserved, 0, cells_for(size)) :]
+    seeds, queue = cells[:size], cells[size : 2 * size]
     canvas = Canvas(codes, workspace.marks, layout, pages, item + 1, True, 0, 0)
 
     members = seeds[: _list_members(fragments, components, batch_start + item, seeds)]
-    angle, spread = _gather(fragments, members, queue)
+    angle, spread = _gather(codes, fragments, members, queue)
     if spread <= rules.tolerance:
         rectangle = fit(canvas, queue)
         if is_dense(size, rectangle, rules.density):
@@ -114,7 +123,7 @@ def _merge(
     set_marks(canvas, seeds, TAKEN)  # a later batch reuses the colour
 
 
-@kernel(grain=32)
+@kernel(grain=8)
 def merge_components(
     item: int, batch_start: int, job: Merging, cells: Array, bin_counts: Array
 ) -> None:
@@ -122,7 +131,7 @@ def merge_components(
     _merge(item, batch_start, job, None, cells, bin_counts)
 
 
-@kernel(grain=32)
+@kernel(grain=8)
 def merge_on_pages(
     item: int, batch_start: int, job: Merging, pages: Pages, cells: Array, bin_counts: Array
 ) -> None:
