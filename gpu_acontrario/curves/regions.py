@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, atomic_min, helper, i32, i64, kernel, u64
+from gpu_acontrario.backend.kernels import (
+    Array,
+    atomic_add,
+    atomic_min,
+    helper,
+    i32,
+    i64,
+    kernel,
+    u64,
+)
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.curves.relief import Relief, advance
 from gpu_acontrario.curves.survey import Lines, batches, start_of
@@ -33,7 +42,7 @@ def cut(backend: Backend, relief: Relief, lines: Lines, *, closed_only: bool = F
     if limit >= 1 << 31:
         raise ValueError("the image has too many level lines. Process it in chunks.")
     parent = xp.arange(limit, dtype=np.int32)
-    last = xp.zeros((2, pixels), np.int32)  # by link, to the east and to the south; 0 is nothing
+    last = xp.zeros((pixels, 2), np.int32)  # by link, to the east and to the south; 0 is nothing
     for same in batches(xp.diff(lines.level, prepend=lines.level[:1]), 1):
         count = same.stop - same.start
         backend.launch(_lay, count, same.start, relief, lines, closed_only, last, parent)
@@ -63,7 +72,10 @@ def monotone_sections(backend: Backend, relief: Relief, lines: Lines) -> Array:
     simple &= xp.bincount(bright, minlength=len(names)) == 1
     floor = xp.zeros(len(names), own.dtype)
     floor[bright] = own
-    between = xp.bincount(regions.pixels, minlength=regions.limit)[regions.dark]
+    sizes = xp.zeros(regions.limit, np.int32)
+    rows = regions.pixels.reshape(-1, relief.stride)
+    backend.launch(_count_pixels, len(rows), rows, sizes)
+    between = sizes[regions.dark].astype(np.int64)
     thin = 2 * between <= _BREADTH * (lines.n_cells + lines.n_cells[floor[dark]])
     section = xp.where(simple[dark] & thin, floor[dark], own)
     for _ in range(8):  # a chain has at most 2**8 levels
@@ -104,7 +116,7 @@ def _lay(
     for crossed in range(lines.n_cells[i] + (0 if lines.closed[i] else 1)):
         if crossed:
             at = advance(relief, level, at)
-        link = u64(abs(at.right) != 1), u64(at.pixel + min(at.right, 0))
+        link = u64(at.pixel + min(at.right, 0)), u64(abs(at.right) != 1)
         below = i64(last[link]) if last[link] else at.pixel + at.right
         last[link] = dark_side + 1
         if below != joined:
@@ -120,10 +132,19 @@ def _join_pixels(y: int, relief: Relief, through_gaps: bool, last: Array, sets: 
         along, across = (stride, 1) if axis else (1, stride)
         for pixel in range(max(y * stride, stride), (y + 1) * stride):
             here, there = u64(pixel), u64(pixel + along)
-            if last[axis, here]:
-                _join(sets, last[axis, here], pixel + along * i64(grey[there] > grey[here]))
+            if last[here, axis]:
+                _join(sets, last[here, axis], pixel + along * i64(grey[there] > grey[here]))
             elif through_gaps or contrast[here] or contrast[u64(pixel - across)]:
                 _join(sets, pixel, pixel + along)
+
+
+@kernel(grain=16)
+def _count_pixels(y: int, regions: Array, sizes: Array) -> None:
+    row, first = regions[y], 0
+    for x in range(1, len(row) + 1):
+        if x == len(row) or row[u64(x)] != row[u64(x - 1)]:
+            atomic_add(sizes, row[u64(first)], i32(x - first))
+            first = x
 
 
 @kernel(grain=4096)

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, helper, i64, smaller, u64
+from gpu_acontrario.backend.packs import prefetch
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import Image
 from gpu_acontrario.core.smoothing import smooth
 from gpu_acontrario.curves.contrast import measure_contrast
 
+_AHEAD = 6  # pixels
 # Where a line leaves a cell, going straight, left or right: forward, and then right, as a linear
 # function of its crossing. Compilers make a branch of any other way to choose among floats.
 _TURNS = np.array([[1, 0, 1, 0], [0, 1, 0, 0], [1, -1, 0, 1]], np.float32)
@@ -52,13 +54,6 @@ def make_relief(backend: Backend, image: Image, level_step: int, sigma: float = 
 
 
 @helper
-def levels_below(relief: Relief, grey: float) -> int:
-    """How many levels a pixel is brighter than."""
-    steps = (grey - relief.levels[0] * 1.0) / relief.level_step
-    return i64(math.ceil(min(max(steps, 0.0), 1.0 * len(relief.levels))))
-
-
-@helper
 def walker_at(relief: Relief, pixel: int, forward: int) -> Walker:
     ahead = i64(forward)
     right = ahead * relief.stride if abs(ahead) == 1 else (-1 if ahead > 0 else 1)
@@ -91,6 +86,7 @@ def advance(relief: Relief, level: float, at: Walker) -> Walker:
     """Cross the cell ahead, which must have data."""
     grey, (pixel, forward, right) = relief.grey, at
     far_left, far_right = grey[u64(pixel + forward)], grey[u64(pixel + forward + right)]
+    prefetch(grey, pixel + _AHEAD * forward)  # each step waits for the last, and so for every miss
     # Turns are unpredictable, so they are masks of all ones or all zeros, and not branches.
     to_left, to_right = -i64(far_left <= level), -i64(far_right > level)
     # Where both turns are open the saddle decides. As two tests, this would be two branches.

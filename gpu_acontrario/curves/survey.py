@@ -1,12 +1,23 @@
 """Find every level line, a few levels at a time, keeping only where it starts and a summary."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lowest_bit, u64
+from gpu_acontrario.backend.kernels import (
+    Array,
+    helper,
+    i32,
+    i64,
+    kernel,
+    lanes,
+    lowest_bit,
+    smaller,
+    u64,
+)
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.curves.contrast import STRONGEST
 from gpu_acontrario.curves.relief import (
@@ -15,7 +26,6 @@ from gpu_acontrario.curves.relief import (
     advance,
     cell_ahead,
     distance,
-    levels_below,
     walker_at,
 )
 
@@ -86,7 +96,9 @@ def survey(backend: Backend, relief: Relief) -> Iterator[Lines]:
     xp, pixels = backend.xp, len(relief.grey)
     gates, bands = _gates(xp, relief), -(-pixels // _BAND)
     changes = xp.zeros((bands, len(relief.levels) + 1), np.int32)
-    backend.launch(_count_marks, bands, relief, changes)
+    ranks = xp.empty(pixels, np.uint8)  # how many levels each pixel is brighter than
+    backend.launch(_rank, bands, relief, ranks)
+    backend.launch(_count_marks, bands, relief, ranks, changes)
     rooms = np.cumsum(cpu().asarray(changes.sum(axis=0)))[:-1] + len(gates)
     least = pixels * _BATCH_MARKS // _BATCH_BITS
     plan = list(batches(np.maximum(rooms, min(least, _BATCH_MARKS // 2)), _BATCH_MARKS))
@@ -95,7 +107,7 @@ def survey(backend: Backend, relief: Relief) -> Iterator[Lines]:
     for batch in plan:
         count, offsets = batch.stop - batch.start, np.cumsum([0, *rooms[batch]])
         marks = blank[:count]
-        backend.launch(_mark, bands, relief, batch.start, marks)
+        backend.launch(_mark, bands, relief, ranks, batch.start, marks)
         lines, ends = Lines.empty(xp, offsets[-1]), backend.asarray(offsets[:-1].copy())
         for word in range(0, marks.shape[1], CACHED // 64):
             starts = _Starts(gates, marks, batch.start, word, word + CACHED // 64)
@@ -116,12 +128,12 @@ def _gates(xp: Any, relief: Relief) -> Array:
 
 
 @helper
-def _levels_going_down(relief: Relief, pixel: int) -> tuple[int, int]:
+def _levels_going_down(relief: Relief, ranks: Array, pixel: int) -> tuple[int, int]:
     """The range of levels that enter a cell with `pixel` at its upper right."""
     west = u64(pixel - 1)
     if relief.contrast[west] == 0:
         return 0, 0
-    low, high = levels_below(relief, relief.grey[west]), levels_below(relief, relief.grey[pixel])
+    low, high = i64(ranks[west]), i64(ranks[u64(pixel)])
     return low, max(low, high)
 
 
@@ -130,21 +142,31 @@ def _pixels_of(relief: Relief, band: int) -> Any:
     return range(max(band * _BAND, 1), min((band + 1) * _BAND, len(relief.grey)))
 
 
+@kernel(crew="team")
+def _rank(band: int, relief: Relief, ranks: Array) -> None:
+    grey, out = relief.grey[band * _BAND : (band + 1) * _BAND], ranks[band * _BAND :]
+    lowest, count = relief.levels[0] * 1.0, len(relief.levels)
+    for i in lanes(len(grey)):
+        steps = (grey[i] - lowest) / relief.level_step
+        out[i] = i32(math.ceil(smaller(steps if steps > 0 else 0.0, 1.0 * count)))
+
+
 @kernel()
-def _count_marks(band: int, relief: Relief, changes: Array) -> None:
+def _count_marks(band: int, relief: Relief, ranks: Array, changes: Array) -> None:
     for pixel in _pixels_of(relief, band):
-        low, high = _levels_going_down(relief, pixel)
+        low, high = _levels_going_down(relief, ranks, pixel)
         changes[band, low] += 1
         changes[band, high] -= 1
 
 
 @kernel()
-def _mark(band: int, relief: Relief, first: int, marks: Array) -> None:
-    lowest, highest = relief.levels[first], relief.levels[first + len(marks) - 1]
+def _mark(band: int, relief: Relief, ranks: Array, first: int, marks: Array) -> None:
     for pixel in _pixels_of(relief, band):
-        if (relief.grey[u64(pixel)] <= lowest) | (relief.grey[u64(pixel - 1)] > highest):
+        if min(i64(ranks[u64(pixel)]), first + len(marks)) <= max(
+            i64(ranks[u64(pixel - 1)]), first
+        ):
             continue  # as most pixels do when there are many batches
-        low, high = _levels_going_down(relief, pixel)
+        low, high = _levels_going_down(relief, ranks, pixel)
         for row in range(max(low - first, 0), min(high - first, len(marks))):
             marks[u64(row), u64(pixel >> 6)] |= u64(1) << u64(pixel & 63)
 
