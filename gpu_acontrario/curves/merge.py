@@ -11,7 +11,7 @@ import numpy as np
 from gpu_acontrario.backend.devices import cpu, move
 from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, u64
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.curves.relief import Relief, Walker, advance, cell_ahead, distance
+from gpu_acontrario.curves.relief import Relief, Walker, advance, cell_ahead, distance, fetch_ahead
 from gpu_acontrario.curves.survey import Lines, start_of
 from gpu_acontrario.probability.exclusion import exclude
 
@@ -61,6 +61,7 @@ def _longest_free(candidates: _Candidates, i: int, taken: Array) -> tuple[float,
     level, at = start_of(relief, pieces, i)
     total, since, first, longest, start, stop = 0.0, 0.0, 0, 0.0, 0, 0
     for cell in range(pieces.n_cells[i]):
+        fetch_ahead(taken, at)
         to = advance(relief, level, at)
         total += distance(relief, level, at, to)
         if taken[cell_ahead(at)] & _direction_bit(at):

@@ -19,8 +19,9 @@ from gpu_acontrario.backend.kernels import (
     kernel,
     u64,
 )
+from gpu_acontrario.backend.packs import prefetch
 from gpu_acontrario.backend.protocol import Backend
-from gpu_acontrario.curves.relief import Relief, advance
+from gpu_acontrario.curves.relief import Relief, advance, ahead
 from gpu_acontrario.curves.survey import Lines, batches, start_of
 
 _BREADTH = 8  # pixels between two lines of one contour, on average
@@ -116,6 +117,7 @@ def _lay(
     for crossed in range(lines.n_cells[i] + (0 if lines.closed[i] else 1)):
         if crossed:
             at = advance(relief, level, at)
+        prefetch(last[0], 2 * ahead(at))  # the rows lie end to end
         link = u64(at.pixel + min(at.right, 0)), u64(abs(at.right) != 1)
         below = i64(last[link]) if last[link] else at.pixel + at.right
         last[link] = dark_side + 1

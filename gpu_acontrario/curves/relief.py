@@ -55,14 +55,25 @@ def make_relief(backend: Backend, image: Image, level_step: int, sigma: float = 
 
 @helper
 def walker_at(relief: Relief, pixel: int, forward: int) -> Walker:
-    ahead = i64(forward)
-    right = ahead * relief.stride if abs(ahead) == 1 else (-1 if ahead > 0 else 1)
-    return Walker(i64(pixel), ahead, right)
+    step = i64(forward)
+    right = step * relief.stride if abs(step) == 1 else (-1 if step > 0 else 1)
+    return Walker(i64(pixel), step, right)
 
 
 @helper
 def cell_ahead(at: Walker) -> int:
     return u64(at.pixel + min(at.forward, 0) + min(at.right, 0))
+
+
+@helper
+def ahead(at: Walker) -> int:
+    """A pixel that a walk may soon be near. Each step waits for the last, and so for every miss."""
+    return at.pixel + _AHEAD * at.forward
+
+
+@helper
+def fetch_ahead(image: Array, at: Walker) -> None:
+    prefetch(image, ahead(at))
 
 
 @helper
@@ -86,7 +97,7 @@ def advance(relief: Relief, level: float, at: Walker) -> Walker:
     """Cross the cell ahead, which must have data."""
     grey, (pixel, forward, right) = relief.grey, at
     far_left, far_right = grey[u64(pixel + forward)], grey[u64(pixel + forward + right)]
-    prefetch(grey, pixel + _AHEAD * forward)  # each step waits for the last, and so for every miss
+    fetch_ahead(grey, at)
     # Turns are unpredictable, so they are masks of all ones or all zeros, and not branches.
     to_left, to_right = -i64(far_left <= level), -i64(far_right > level)
     # Where both turns are open the saddle decides. As two tests, this would be two branches.

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.kernels import Array, atomic_add, f32, helper, i64, kernel, u64
-from gpu_acontrario.curves.relief import Relief, Walker, advance, cell_ahead, distance, position
+from gpu_acontrario.curves.relief import (
+    Relief,
+    Walker,
+    advance,
+    cell_ahead,
+    distance,
+    fetch_ahead,
+    position,
+)
 from gpu_acontrario.curves.survey import SPACING, Lines, start_of
 from gpu_acontrario.probability.elementary import atan2
 from gpu_acontrario.probability.runs import FIRST, GRADE, STOP, WEIGHT, maximal_runs, run_scratch
@@ -47,6 +55,7 @@ def contrasted_pieces(
     level, at = start_of(relief, lines, i)
     n = lines.n_cells[i]
     for cell in range(n):
+        fetch_ahead(relief.contrast, at)
         to = advance(relief, level, at)
         grades[u64(cell)] = relief.contrast[cell_ahead(at)]
         weights[u64(cell)] = distance(relief, level, at, to) * f32(1 / SPACING)

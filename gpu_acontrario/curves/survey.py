@@ -18,14 +18,17 @@ from gpu_acontrario.backend.kernels import (
     smaller,
     u64,
 )
+from gpu_acontrario.backend.packs import prefetch
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.curves.contrast import STRONGEST
 from gpu_acontrario.curves.relief import (
     Relief,
     Walker,
     advance,
+    ahead,
     cell_ahead,
     distance,
+    fetch_ahead,
     walker_at,
 )
 
@@ -180,6 +183,8 @@ def _walk(relief: Relief, index: int, start: Walker, marks: Array, out: Lines, i
         if contrast == 0:
             break
         marks[u64(at.pixel >> 6)] &= ~(u64(at.right == -1) << u64(at.pixel & 63))
+        fetch_ahead(relief.contrast, at)
+        prefetch(marks, ahead(at) >> 6)
         to = advance(relief, level, at)
         n_cells, worst = n_cells + 1, min(worst, contrast)
         length += distance(relief, level, at, to)
