@@ -64,12 +64,9 @@ def check_the_oracle(rng: np.random.Generator) -> None:
 
 
 def row(name: str, points: np.ndarray) -> list[str]:
-    boxes, strips = (
-        milliseconds(lambda m=m: ac.detect_point_alignments(points, domain=DOMAIN, method=m), 3)
-        for m in ("boxes", "strips")
-    )
+    boxes = milliseconds(lambda: ac.detect_point_alignments(points, domain=DOMAIN), 3)
     oracle = numpy_milliseconds(points)
-    return [name, f"{boxes:,.0f}", f"{oracle:,.0f}", f"{oracle / boxes:.0f}x", f"{strips:,.0f}"]
+    return [name, f"{boxes:,.0f}", f"{oracle:,.0f}", f"{oracle / boxes:.0f}x"]
 
 
 def main() -> None:
@@ -77,13 +74,12 @@ def main() -> None:
     check_the_oracle(rng)
     line = np.linspace((0.1, 0.2), (0.9, 0.7), 40)
     inputs = {
-        "200 uniform": rng.random((200, 2)),
         "1,000 uniform": rng.random((1000, 2)),
         "960 uniform, 40 in a row": np.vstack([rng.random((960, 2)), line]),
         "1,000 Gaussian": rng.normal(0.5, 0.1, (1000, 2)).clip(0, 1),
         "32 x 32 lattice": np.indices((32, 32)).reshape(2, -1).T / 31,
     }
-    header = ["points", "boxes, ms", "NumPy, ms", "ratio", "strips, ms"]
+    header = ["points", "boxes, ms", "NumPy, ms", "ratio"]
     show("Alignments of points", header, [row(*item) for item in inputs.items()])
 
 
