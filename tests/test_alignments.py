@@ -12,7 +12,7 @@ from scipy.stats import binom
 from test_parity import assert_same_result, on_both
 
 import gpu_acontrario as ac
-from gpu_acontrario.alignments import scores
+from gpu_acontrario.alignments import scan, scores
 from gpu_acontrario.alignments.lines import frame_of, headings
 from gpu_acontrario.core import detections
 
@@ -55,6 +55,26 @@ def clutter(shape, seed):
         row, column = rng.random(2) * shape
         image += 16 * np.tanh((x - column) * np.cos(angle) + (y - row) * np.sin(angle))
     return to_bytes(image)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((300, 270), {}),
+        ((131, 200), {"precision": (0.5, 0.3, 0.01, 0.001), "epsilon": 1e4}),
+        ((3, 400), {"epsilon": 1e5}),
+        ((400, 9), {"epsilon": 1e5}),
+        ((12, 13), {"epsilon": 1e9}),
+    ],
+)
+def test_the_sieve_loses_no_alignment(shape, options, monkeypatch):
+    image = camera()[100:, 100:][: shape[0], : shape[1]]
+    sifted = ac.detect_alignments(image, keep="maximal", device="cpu", **options)
+
+    monkeypatch.setattr(scan, "sift", lambda *args, sift=scan.sift: sift(*args) | 0xFFFF)
+
+    assert len(sifted)
+    assert_same_result(sifted, ac.detect_alignments(image, keep="maximal", device="cpu", **options))
 
 
 @pytest.mark.parametrize("keep", KEEPS)

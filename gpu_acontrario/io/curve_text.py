@@ -77,7 +77,7 @@ def _job(
         curves = Ragged(points, counts.cumsum() - counts, counts.cumsum())
     parts = [comma, *itertools.chain.from_iterable(wordings)]
     return _Job(
-        np.require(curves.values, np.float64, "CW"),
+        np.require(curves.values, np.float64, ["C", "W"]),
         np.column_stack([curves.starts, curves.stops]).astype(np.int64),
         *(_ascii("".join(parts)), _offsets(map(len, parts)), int(number[2:-1]), number[-1] == "g"),
     )

@@ -17,7 +17,8 @@ _PICTURE_SIDE, _PICTURE_QUALITY = 4096, 80
 
 def polylines(curves: Sequence[np.ndarray]) -> str:
     """Give an element for each (n, 2) array: a line if they all have two points."""
-    if isinstance(curves, np.ndarray) and curves.shape[1] == 2 or all(len(c) == 2 for c in curves):
+    straight = isinstance(curves, np.ndarray) and curves.shape[1] == 2
+    if straight or all(len(curve) == 2 for curve in curves):
         ends = joined(curves)[0].reshape(-1, 4)
         return fill('<line x1="%.3f" y1="%.3f" x2="%.3f" y2="%.3f"/>\n', ends)
     wording = Wording('<polyline points="', " ", '"/>\n')

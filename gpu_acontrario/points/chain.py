@@ -63,26 +63,27 @@ class Chain:
         self.reach = np.minimum(np.cumsum([0, *(g.length - 1 for g in cut.groups)]), cut.n).tolist()
         self.ending = backend.asarray(_ending(cut, self.reach[-1]))
 
-    def weigh(self, lambdas: np.ndarray, adjust: Adjust | None = None) -> Weighed:
-        """Find the law of each group. With `adjust` that is a sweep, whose result is stale."""
-        backend, onward, joints = self.backend, [self.ending], []
-        for g in reversed(range(len(self.tables))):
-            onward.insert(0, self._correlate(self._own(g, lambdas), onward[0], self.reach[g] + 1))
-        before, log_chances = backend.xp.zeros(1), np.empty(len(lambdas))
+    def weigh(self, lambdas: np.ndarray) -> Weighed:
+        """Find the law of each group."""
+        owns, onward = self._backwards(lambdas)
+        before, log_chances, joints = self.backend.xp.zeros(1), np.empty(len(lambdas)), []
         for g, group in enumerate(self.cut.groups):
-            others = cpu().asarray(self._correlate(before, onward[g + 1], group.length))[:, None]
-            if adjust:
-                adjust(group, log_total(self.tables[g] + others))
-            joint = self.tilted(g, lambdas) + others
+            joint = self.tilted(g, lambdas) + self._others(g, before, onward)
             joint -= joint.max()  # small logarithms sum more precisely
             joints.append(joint - log_total(joint, axis=None))
             by_pattern = log_total(joints[-1])
             log_chances[group.events] = [log_total(by_pattern[on]) for on in group.patterns.T]
-            before = log_convolve(
-                backend, before, self._own(g, lambdas), range(self.reach[g + 1] + 1)
-            )
+            before = log_convolve(self.backend, before, owns[g], range(self.reach[g + 1] + 1))
         log_z = float(onward[0][0])
         return Weighed(log_z, log_chances, joints, onward, before + self.ending - log_z)
+
+    def sweep(self, lambdas: np.ndarray, adjust: Adjust) -> None:
+        """Let `adjust` change the lambdas of each group in turn, given those of the others."""
+        (_, onward), before = self._backwards(lambdas), self.backend.xp.zeros(1)
+        for g, group in enumerate(self.cut.groups):
+            adjust(group, log_total(self.tables[g] + self._others(g, before, onward)))
+            own = self._own(g, lambdas)
+            before = log_convolve(self.backend, before, own, range(self.reach[g + 1] + 1))
 
     def tilted(self, g: int, lambdas: np.ndarray) -> np.ndarray:
         group = self.cut.groups[g]
@@ -95,6 +96,18 @@ class Chain:
             masses[group.atoms] = (np.exp(joint)[:, :, None] * means).sum(axis=(0, 1)) / self.cut.n
         masses[0] = max(1 - masses.sum(), 0)
         return masses
+
+    def _backwards(self, lambdas: np.ndarray) -> tuple[list[Array], list[Array]]:
+        """Give each group's log weight by its total, and `Weighed.onward`."""
+        owns, onward = [self._own(g, lambdas) for g in range(len(self.tables))], [self.ending]
+        for g in reversed(range(len(owns))):
+            onward.insert(0, self._correlate(owns[g], onward[0], self.reach[g] + 1))
+        return owns, onward
+
+    def _others(self, g: int, before: Array, onward: list[Array]) -> np.ndarray:
+        """A column of the log weight of all the other groups, by the total of this one."""
+        length = self.cut.groups[g].length
+        return cpu().asarray(self._correlate(before, onward[g + 1], length))[:, None]
 
     def _own(self, g: int, lambdas: np.ndarray) -> Array:
         return self.backend.asarray(log_total(self.tilted(g, lambdas), axis=1))

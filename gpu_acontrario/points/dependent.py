@@ -100,7 +100,7 @@ def _solve(chain: Chain, start: Array, signs: Array, log_chance: float) -> tuple
     moved, before = math.inf, math.inf
     while _TOLERANCE / 10 < moved <= before / 2:
         old = lambdas.copy()
-        chain.weigh(lambdas, adjust)
+        chain.sweep(lambdas, adjust)
         moved, before = abs(lambdas - old).max(), moved
     targets = np.full(len(lambdas), math.exp(log_chance))
     passes = int(min(_FIT_TERMS / convolution_work(chain.cut), _MOST_PASSES))

@@ -4,6 +4,7 @@ A group's state is the count of each of its atoms, and a pattern has a bit for e
 All states are enumerated.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -37,7 +38,12 @@ class Group(NamedTuple):
     @property
     def patterns(self) -> np.ndarray:
         """(2**events, events) bool."""
-        return (np.arange(1 << len(self.events))[:, None] >> np.arange(len(self.events))) % 2 == 1
+        return _patterns(len(self.events))
+
+
+@functools.lru_cache(maxsize=4)
+def _patterns(events: int) -> np.ndarray:
+    return (np.arange(1 << events)[:, None] >> np.arange(events)) % 2 == 1
 
 
 class Partition(NamedTuple):
