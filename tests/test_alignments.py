@@ -64,11 +64,11 @@ def clutter(shape, seed):
         ((131, 200), {"precision": (0.5, 0.3, 0.01, 0.001), "epsilon": 1e4}),
         ((3, 400), {"epsilon": 1e5}),
         ((400, 9), {"epsilon": 1e5}),
-        ((12, 13), {"epsilon": 1e9}),
+        ((12, 130), {"epsilon": 1e9}),
     ],
 )
 def test_the_sieve_loses_no_alignment(shape, options, monkeypatch):
-    image = camera()[100:, 100:][: shape[0], : shape[1]]
+    image = camera()[140:, 110:][: shape[0], : shape[1]]
     sifted = ac.detect_alignments(image, keep="maximal", device="cpu", **options)
 
     monkeypatch.setattr(scan, "sift", lambda *args, sift=scan.sift: sift(*args) | 0xFFFF)

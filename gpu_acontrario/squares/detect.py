@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_acontrario.backend.devices import compute
-from gpu_acontrario.backend.kernels import Array
 from gpu_acontrario.backend.protocol import Backend, Device
 from gpu_acontrario.core import options
 from gpu_acontrario.core.detections import KEEPS, Keep, log_goal
 from gpu_acontrario.core.image import as_image
 from gpu_acontrario.core.progress import progress_log
 from gpu_acontrario.squares.result import Squares
-from gpu_acontrario.squares.sides import exclusive, largest_sides, maximal, meaningful
+from gpu_acontrario.squares.sides import exclusive, largest_sides, maximal, mean_grey, meaningful
 
 _SELECTIONS = {"exclusive": exclusive, "maximal": maximal, "meaningful": meaningful}
 
@@ -90,11 +89,13 @@ def detect_squares(
     def job(backend: Backend) -> Squares:
         progress_log.info("detecting squares")
         # A filled pixel would be black for sure inside any square, and so break the bound.
-        black, level, share = _black_pixels(backend, checked.grey(backend, fill=False), threshold)
-        chance = p or share
+        grey = checked.grey(backend, fill=False)
+        usable, mean = mean_grey(backend, grey)
+        level = mean if threshold is None else threshold
+        sides, n_black = largest_sides(backend, grey, level, longest)
+        chance = p or n_black / usable
         log_p = math.log(chance) if chance else -math.inf
         enough = tested[tested**2 * log_p < log_goal(epsilon, n_tests)]
-        sides = largest_sides(backend, black, longest)
         ends, found = _SELECTIONS[keep](backend, sides, int(enough.min(initial=longest + 1)))
         corners = np.column_stack(np.divmod(ends, width)[::-1]) + 0.5
         return Squares(
@@ -109,18 +110,3 @@ def detect_squares(
         )[np.argsort(-found, kind="stable")]
 
     return compute(job, device, like=checked.pixels)
-
-
-def _black_pixels(
-    backend: Backend, grey: Array, threshold: float | None
-) -> tuple[Array, float, float]:
-    """Give the black pixels, the threshold, and their share of the usable ones."""
-    xp = backend.xp
-    usable = xp.isfinite(grey)
-    count = max(int(usable.sum()), 1)
-    if threshold is None:
-        # A sum of integers is the same on every device.
-        fine = xp.clip(xp.where(usable, grey, 0), 0, 255) * np.float32(256)
-        threshold = int(fine.astype(np.uint16).sum(dtype=np.int64)) / (256 * count)
-    black = usable & (grey < np.float64(threshold))
-    return black, threshold, int(black.sum()) / count

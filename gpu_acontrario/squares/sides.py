@@ -10,27 +10,67 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_acontrario.backend.devices import cpu
-from gpu_acontrario.backend.kernels import Array, barrier, helper, i32, i64, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import (
+    Array,
+    barrier,
+    f32,
+    helper,
+    i32,
+    i64,
+    kernel,
+    lanes,
+    larger,
+    smaller,
+    u64,
+)
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.detections import check_listable
 from gpu_acontrario.probability.exclusion import exclude
 
+_FINE = 256  # steps of a grey level
 _STRETCH = 256  # pixels for one candidate of exclusion, which offers the largest square in them
 
 
-def largest_sides(backend: Backend, black: Array, limit: int) -> Array:
-    sides = backend.xp.empty(black.shape, np.uint16)  # no image has room for a larger side
-    backend.launch(_count_leftwards, len(black), black, limit, sides)
+def mean_grey(backend: Backend, grey: Array) -> tuple[int, float]:
+    """Count the usable pixels, as 1 if there are none, and give their mean."""
+    sums = backend.xp.empty((len(grey), 2), np.int64)
+    backend.launch(_sum_row, len(grey), grey, sums)
+    count, total = sums.sum(axis=0).tolist()
+    return max(count, 1), total / (_FINE * max(count, 1))
+
+
+def largest_sides(backend: Backend, grey: Array, threshold: float, limit: int) -> tuple[Array, int]:
+    """Give the sides, and the number of black pixels."""
+    sides = backend.xp.empty(grey.shape, np.uint16)  # no image has room for a larger side
+    counts = backend.xp.empty(len(grey), np.int64)
+    backend.launch(_count_leftwards, len(grey), grey, threshold, limit, sides, counts)
     backend.launch(_stack_rows, 1, sides)
-    return sides
+    return sides, int(counts.sum())
 
 
 @kernel(grain=16)
-def _count_leftwards(y: int, black: Array, limit: int, sides: Array) -> None:
-    run = 0
-    for x in range(black.shape[1]):
-        run = min(run + 1, limit) * black[y, x]
-        sides[y, x] = min(run, y + 1)
+def _sum_row(y: int, grey: Array, sums: Array) -> None:
+    """A sum of integers is the same on every device."""
+    row, count, total = grey[y], 0, 0
+    for x in range(len(row)):
+        usable = abs(f32(row[x])) < f32(math.inf)
+        level = smaller(larger(f32(row[x]) if usable else f32(0), f32(0)), f32(255))
+        count, total = count + usable, total + i32(level * f32(_FINE))
+    sums[y, 0], sums[y, 1] = count, total
+
+
+@kernel(grain=16)
+def _count_leftwards(
+    y: int, grey: Array, threshold: float, limit: int, sides: Array, counts: Array
+) -> None:
+    row, out, count, run, most = grey[y], sides[y], 0, 0, min(limit, y + 1)
+    for x in range(len(row)):
+        black = (row[x] < threshold) & (row[x] > -math.inf)
+        out[x], count = black, count + black
+    for x in range(len(row)):
+        run = (run + 1) & -i64(out[x])
+        out[x] = min(run, most)
+    counts[y] = count
 
 
 @kernel(crew="team")
