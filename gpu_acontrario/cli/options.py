@@ -7,7 +7,6 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -106,10 +105,6 @@ class Reading:
         tuple[float, float] | None,
         _image("The values of black and white. Estimated unless 8-bit.", metavar="BLACK WHITE"),
     ] = None
-
-    def read(self, path: Path) -> "np.ndarray":
-        """Decode an input."""
-        return ac.read_image(path, page=self.page)
 
     @functools.cached_property
     def usable(self) -> "np.ndarray | None":

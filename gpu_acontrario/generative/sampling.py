@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lanes, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, kernel, lanes, u32, u64
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core.codes import (
     TURN,
@@ -18,6 +18,8 @@ from gpu_acontrario.probability.binomial import draw_between
 from gpu_acontrario.probability.random import fine_uniform, random_bits
 from gpu_acontrario.segments.candidates import load_rectangle
 from gpu_acontrario.segments.rectangle import column_range
+
+LOTS = 2**32
 
 
 class Constraints(NamedTuple):
@@ -36,11 +38,42 @@ def count_to_reach(law: Constraints, i: int, n: int) -> int:
     return -(-i64(law.k[i]) * n // max(i64(law.n[i]), 1))
 
 
+@helper
+def noise_angle(bits: int) -> int:
+    """The stored angle of a pixel that nobody owns."""
+    return i64(bits >> u64(48))
+
+
+@helper
+def lot_of(bits: int) -> int:
+    """Which of LOTS a pixel has drawn. The lowest are aligned with their owner."""
+    return i64(bits & u64(LOTS - 1))
+
+
+@helper
+def owned_angle(bits: int, direction: int, tolerance: int, aligned: bool) -> int:
+    """A stored angle that is aligned with a direction, or that is not."""
+    window = count_of_aligned(tolerance)
+    offset, size = (0, window) if aligned else (window, TURN - window)
+    step = i64((bits >> u64(32)) * u64(u32(size)) >> u64(32))
+    return first_aligned(direction, tolerance) + offset + step
+
+
+def draw_angles(
+    backend: Backend, law: Constraints, territories: Territories, key: np.uint64, urns: Array
+) -> Array:
+    """Give float32 radians. Under P and Q, this takes from the urns."""
+    angle = backend.xp.empty(territories.ownership.owners.shape, np.float32)
+    backend.launch(_draw_noise, len(angle), key, angle)
+    backend.launch(_draw_detections, len(law.chance), law, territories, key, urns, angle)
+    return angle
+
+
 @kernel(crew="team", grain=16)
-def draw_noise(y: int, key: int, angle: Array) -> None:
+def _draw_noise(y: int, key: int, angle: Array) -> None:
     width = angle.shape[1]
     for x in lanes(width):
-        angle[y, x] = radians_of(i64(random_bits(key, y * width + i64(x)) >> u64(48)))
+        angle[y, x] = radians_of(noise_angle(random_bits(key, y * width + i64(x))))
 
 
 @helper
@@ -65,12 +98,12 @@ def _fill_urns(i: int, law: Constraints, pixels: Array, key: int, urns: Array) -
 
 
 @kernel(grain=16)
-def draw_detections(
+def _draw_detections(
     i: int, law: Constraints, territories: Territories, key: int, urns: Array, angle: Array
 ) -> None:
     """Redraw the pixels that a detection owns, among the angles that the detector can store."""
     (placed, owners), tolerance = territories.ownership, tolerance_of(law.p)
-    width, window = angle.shape[1], count_of_aligned(tolerance)
+    width = angle.shape[1]
     # Under P and Q each pixel takes its chance of the aligned ones left: an even choice of them.
     wanted, left = law.chance[i], 1.0
     if not law.independent:
@@ -78,16 +111,16 @@ def draw_detections(
     spent = 0.0 if law.independent else 1.0
     for rectangle in range(territories.first[i], territories.first[i + 1]):
         record = placed[u64(rectangle)]
-        r, first = load_rectangle(record), first_aligned(record.direction, tolerance)
+        r, direction = load_rectangle(record), record.direction
         for y in range(record.top, record.bottom):
             start, stop = column_range(r, y, width)
             for x in range(start, stop):
                 if owners[u64(y), u64(x)] == rectangle:
                     bits = random_bits(key, y * width + x)
-                    aligned = i64(bits & u64(2**32 - 1)) * 2.0**-32 * left < wanted
+                    aligned = lot_of(bits) * (1 / LOTS) * left < wanted
                     wanted, left = wanted - spent * aligned, left - spent
-                    offset, size = (0, window) if aligned else (window, TURN - window)
-                    step = i64(bits >> u64(32)) * size >> 32
-                    angle[u64(y), u64(x)] = radians_of(first + offset + step)
+                    angle[u64(y), u64(x)] = radians_of(
+                        owned_angle(bits, direction, tolerance, aligned)
+                    )
     if not law.independent:
         urns[i, 0], urns[i, 1] = i64(wanted), i64(left)

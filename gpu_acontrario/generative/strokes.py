@@ -10,6 +10,7 @@ from gpu_acontrario.backend.kernels import (
     Record,
     barrier,
     f32,
+    fma,
     helper,
     i64,
     kernel,
@@ -18,11 +19,13 @@ from gpu_acontrario.backend.kernels import (
     smaller,
     u64,
 )
+from gpu_acontrario.backend.packs import PACK, Pack, cast, count_packs, least_of, load, ramp, store
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.generative.joints import FREE_END, REACH, join
 from gpu_acontrario.generative.sketch import Sketch, first_pieces
 from gpu_acontrario.segments.bands import Visits, list_visits, place, visitor
 from gpu_acontrario.segments.candidates import load_rectangle
+from gpu_acontrario.segments.ownership import visits_of_row
 from gpu_acontrario.segments.rectangle import Rectangle, column_range, write_endpoints
 
 _HALF_WIDTH = 0.3  # of a step, in widths of its rectangle, which the detector's blur has widened
@@ -34,7 +37,8 @@ _MARGIN = 1.5  # pixels around a step whose differences reach into it
 # `head` and `tail` place the ends along the axis, and the rates are of the fades there.
 _STROKE = np.dtype(
     [(name, np.float64) for name in ("x", "y", "dx", "dy", "length")]
-    + [(name, np.float32) for name in ("head", "tail", "head_rate", "tail_rate", "across_rate")]
+    + [(name, np.float32) for name in ("head", "tail", "head_rate", "tail_rate")]
+    + [(name, np.float32) for name in ("across_rate", "piece_rate")]
     + [("first", np.int64), ("pieces", np.int64)],
     align=True,
 )
@@ -77,7 +81,7 @@ def strokes_of(backend: Backend, sketch: Sketch, rows: tuple[int, int] | None = 
     x, y = sketch.endpoints[:, ::2], sketch.endpoints[:, 1::2]
     inside = xp.minimum(xp.minimum(x, width - 1 - x), xp.minimum(y, height - 1 - y))
     leaves = xp.ascontiguousarray(inside < _AT_BORDER)
-    before, after = join(backend, sketch.endpoints, leaves)
+    before, after = join(backend, sketch.endpoints, leaves, sketch.chained)
     # A joint carries what its two sides have in common.
     a, b = sketch.contrast[:, first[1:] - 1], sketch.contrast[:, first[:-1][after]]
     shared = xp.where(a * b > 0, xp.where(abs(a) < abs(b), a, b), np.float32(0))
@@ -128,6 +132,7 @@ def _lay_out(item: int, layout: _Layout, records: Array, axes: Array, widths: Ar
         stroke.first, stroke.pieces = layout.first[count] + i, 1
     stroke.head, stroke.tail, stroke.across_rate = -head, stroke.length + tail, 1 / half
     stroke.head_rate, stroke.tail_rate = 1 / head_fade, 1 / tail_fade
+    stroke.piece_rate = stroke.pieces / max(stroke.length, 1.0)
 
     margin = max(head + head_fade, tail + tail_fade) + _MARGIN
     x, y = stroke.x - margin * stroke.dx, stroke.y - margin * stroke.dy
@@ -137,67 +142,85 @@ def _lay_out(item: int, layout: _Layout, records: Array, axes: Array, widths: Ar
     write_endpoints(holder, 1.0, axes[item])
 
 
-def source_of(backend: Backend, strokes: Strokes, channel: int, shape: tuple[int, int]) -> Array:
-    """Give the source for `poisson.solve` that asks for these steps in one channel."""
-    source = backend.xp.empty(shape, np.float32)
-    backend.launch(_draw, len(strokes.visits.starts) - 1, strokes, channel, source)
+def source_of(backend: Backend, strokes: Strokes, shape: tuple[int, int]) -> Array:
+    """Give the solver's source that asks for these steps."""
+    (height, width), channels = shape, len(strokes.contrast)
+    source = backend.xp.empty((height, channels, width), np.float32)
+    backend.launch(
+        *(_draw, len(strokes.visits.starts) - 1, strokes, source),
+        scratch=[((3, channels, width + 1 + PACK), np.float32)],
+    )
     return source
 
 
 @helper
-def _rise(t: float) -> float:
+def _rise(t: Pack) -> Pack:
     """Go smoothly from 0 at t = -1 to 1 at t = 1."""
     t = smaller(larger(t, f32(-1)), f32(1))
     return f32(0.5) + t * (f32(0.75) - f32(0.25) * t * t)
 
 
 @helper
-def _difference(stroke: Record, contrast: Array, x: int, y: int, dx: int, dy: int) -> float:
-    """What the stroke adds from pixel (x, y) to pixel (x + dx, y + dy)."""
-    rx, ry = x + 0.5 * dx - stroke.x, y + 0.5 * dy - stroke.y
-    along, across = f32(rx * stroke.dx + ry * stroke.dy), f32(rx * stroke.dy - ry * stroke.dx)
-    half_step = f32(0.5 * (dx * stroke.dy - dy * stroke.dx))
-    step = _rise((across + half_step) * stroke.across_rate)
-    step -= _rise((across - half_step) * stroke.across_rate)
-    presence = _rise((along - stroke.head) * stroke.head_rate)
-    presence -= _rise((along - stroke.tail) * stroke.tail_rate)
+def _add_pack(stroke: Record, contrast: Array, left: int, y: int, south: int, flows: Array) -> None:
+    """Add the stroke's rise from each of some pixels to the next one east, and then south."""
+    rx, ry, dx, dy = left - stroke.x, y - stroke.y, f32(stroke.dx), f32(stroke.dy)
+    x, last = cast(ramp(0), f32), stroke.pieces - 1
+    along = fma(x, dx, f32(rx * stroke.dx + ry * stroke.dy))
+    across = fma(x, dy, f32(rx * stroke.dy - ry * stroke.dx))
+    here = _rise(across * stroke.across_rate)
+    for way in range(2):
+        middle = along + f32(0.5) * (dy if way else dx)
+        step = _rise((across + (-dx if way else dy)) * stroke.across_rate) - here
+        presence = _rise((middle - stroke.head) * stroke.head_rate)
+        presence = presence - _rise((middle - stroke.tail) * stroke.tail_rate)
+        step = step * larger(presence, f32(0))
 
-    last = stroke.pieces - 1  # contrasts stand at the middles of the pieces
-    position = along * f32(stroke.pieces / stroke.length) - f32(0.5)
-    position = smaller(larger(position, f32(0)), f32(last))
-    piece = int(position)
-    here, onward = contrast[u64(piece)], contrast[u64(min(piece + 1, last))]
-    return step * larger(presence, f32(0)) * (here + (position - f32(piece)) * (onward - here))
-
-
-@helper
-def _draw_row(
-    stroke: Record, contrast: Array, y: int, left: int, right: int, source: Array
-) -> None:
-    """Add minus the divergence. Nothing flows through the image's border."""
-    height, width = source.shape
-    west = _difference(stroke, contrast, left - 1, y, 1, 0) if left else f32(0)
-    for x in range(left, right):
-        east = _difference(stroke, contrast, x, y, 1, 0) if x + 1 < width else f32(0)
-        north = _difference(stroke, contrast, x, y - 1, 0, 1) if y else f32(0)
-        south = _difference(stroke, contrast, x, y, 0, 1) if y + 1 < height else f32(0)
-        source[u64(y), u64(x)] += (west - east) + (north - south)
-        west = east
+        # Contrasts stand at the middles of the pieces. A pack is shorter than a piece.
+        place = larger(fma(middle, stroke.piece_rate, f32(-0.5)), f32(0))
+        piece = min(int(least_of(place)), last)
+        place = place - f32(piece)
+        to_second, to_third = smaller(place, f32(1)), larger(place - f32(1), f32(0))
+        for channel in range(len(contrast)):
+            first = contrast[u64(channel), u64(stroke.first + piece)]
+            second = contrast[u64(channel), u64(stroke.first + min(piece + 1, last))]
+            third = contrast[u64(channel), u64(stroke.first + min(piece + 2, last))]
+            level = fma(to_third, third - second, fma(to_second, second - first, first))
+            row = flows[u64(way * south), u64(channel)]
+            store(row, left + 1, fma(step, level, load(row, left + 1)))
 
 
 @kernel(crew="team")
-def _draw(band: int, strokes: Strokes, channel: int, source: Array) -> None:
-    (height, width), top = source.shape, band * strokes.visits.rows
-    for y in range(top, min(top + strokes.visits.rows, height)):
-        for x in lanes(width):
-            source[y, x] = 0
-    barrier()
-    for position in range(strokes.visits.starts[band], strokes.visits.starts[band + 1]):
-        i = u64(visitor(strokes.visits, position))
-        stroke, holder = strokes.records[i], strokes.placed[i]
-        r, contrast = load_rectangle(holder), strokes.contrast[channel, stroke.first :]
-        for row in lanes(strokes.visits.rows):
-            y = top + i64(row)
+def _draw(band: int, strokes: Strokes, source: Array, flows: Array) -> None:
+    """Add up the differences that the strokes ask for, and write minus their divergence.
+
+    `flows` holds them from x = -1 on: eastwards, and southwards from the last even and odd rows.
+    """
+    (height, channels, width), visits = source.shape, strokes.visits
+    top = band * visits.rows
+    for y in range(top - 1, min(top + visits.rows, height)):
+        south, north = 1 + (y & 1), 2 - (y & 1)
+        for channel in range(channels):
+            for x in lanes(width + 1 + PACK):
+                flows[0, channel, x] = flows[u64(south), channel, x] = 0
+        start, stop = visits_of_row(visits, y) if y >= 0 else (0, 0)
+        for position in range(start, stop):
+            i = u64(visitor(visits, position))
+            holder = strokes.placed[i]
             if holder.top <= y < holder.bottom:
-                left, right = column_range(r, y, width)
-                _draw_row(stroke, contrast, y, left, right, source)
+                left, right = column_range(load_rectangle(holder), y, width)
+                barrier()
+                for pack in lanes(count_packs(right - left)):  # past `right` it adds zero
+                    x = left + i64(pack) * PACK
+                    _add_pack(strokes.records[i], strokes.contrast, x, y, south, flows)
+        barrier()
+        for channel in lanes(channels):  # nothing flows through the image's border
+            flows[0, channel, width] = 0
+        barrier()
+        inside = f32(y + 1 < height)
+        for channel in range(channels if y >= top else 0):
+            east, above, below = flows[0, channel], flows[north, channel], flows[south, channel]
+            out = source[y, channel]
+            for x in lanes(width):
+                own = x + u64(1)
+                out[x] = (east[x] - east[own]) + (above[own] - inside * below[own])
+        barrier()
