@@ -157,7 +157,7 @@ def inputs_of(sets: str, options: argparse.Namespace) -> list[str]:
 
 
 def survey(options: argparse.Namespace) -> Iterator[tuple[float, list[str]]]:
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")  # which imports this script only once
     for code, (sets, peer) in TABLE["cases"].items():
         if not re.search(options.pattern, code) or not (names := inputs_of(sets, options)):
             continue
