@@ -10,12 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_acontrario.backend.kernels import Array, f32, helper, i32, i64, u64
+from gpu_acontrario.backend.kernels import Array, helper, i64, smaller, u64
+from gpu_acontrario.backend.packs import prefetch
 from gpu_acontrario.backend.protocol import Backend
 from gpu_acontrario.core import options
 from gpu_acontrario.core.image import Image
 from gpu_acontrario.core.smoothing import smooth
 from gpu_acontrario.curves.contrast import measure_contrast
+
+_AHEAD = 6  # pixels
+# Where a line leaves a cell, going straight, left or right: forward, and then right, as a linear
+# function of its crossing. Compilers make a branch of any other way to choose among floats.
+_TURNS = np.array([[1, 0, 1, 0], [0, 1, 0, 0], [1, -1, 0, 1]], np.float32)
 
 
 class Relief(NamedTuple):
@@ -48,22 +54,26 @@ def make_relief(backend: Backend, image: Image, level_step: int, sigma: float = 
 
 
 @helper
-def levels_below(relief: Relief, grey: float) -> int:
-    """How many levels a pixel is brighter than."""
-    steps = (grey - relief.levels[0] * 1.0) / relief.level_step
-    return i64(math.ceil(min(max(steps, 0.0), 1.0 * len(relief.levels))))
-
-
-@helper
 def walker_at(relief: Relief, pixel: int, forward: int) -> Walker:
-    ahead = i64(forward)
-    right = ahead * relief.stride if abs(ahead) == 1 else (-1 if ahead > 0 else 1)
-    return Walker(i64(pixel), ahead, right)
+    step = i64(forward)
+    right = step * relief.stride if abs(step) == 1 else (-1 if step > 0 else 1)
+    return Walker(i64(pixel), step, right)
 
 
 @helper
 def cell_ahead(at: Walker) -> int:
     return u64(at.pixel + min(at.forward, 0) + min(at.right, 0))
+
+
+@helper
+def ahead(at: Walker) -> int:
+    """A pixel that a walk may soon be near. Each step waits for the last, and so for every miss."""
+    return at.pixel + _AHEAD * at.forward
+
+
+@helper
+def fetch_ahead(image: Array, at: Walker) -> None:
+    prefetch(image, ahead(at))
 
 
 @helper
@@ -87,9 +97,11 @@ def advance(relief: Relief, level: float, at: Walker) -> Walker:
     """Cross the cell ahead, which must have data."""
     grey, (pixel, forward, right) = relief.grey, at
     far_left, far_right = grey[u64(pixel + forward)], grey[u64(pixel + forward + right)]
+    fetch_ahead(grey, at)
     # Turns are unpredictable, so they are masks of all ones or all zeros, and not branches.
     to_left, to_right = -i64(far_left <= level), -i64(far_right > level)
-    if to_left & to_right:  # the saddle decides which diagonal is connected
+    # Where both turns are open the saddle decides. As two tests, this would be two branches.
+    if smaller(level - far_left, far_right - level) >= 0:
         bright = (grey[u64(pixel)] - level) * (far_right - level)
         to_right = -i64(bright > (grey[u64(pixel + right)] - level) * (far_left - level))
         to_left = ~to_right
@@ -105,9 +117,8 @@ def advance(relief: Relief, level: float, at: Walker) -> Walker:
 def chord(relief: Relief, level: float, at: Walker, to: Walker) -> tuple[float, float]:
     """The float32 vector from a walker to the next, as (forward, right) of the first."""
     start, end = crossing(relief, level, at), crossing(relief, level, to)
-    to_left, to_right = f32(i32(to.right == at.forward)), f32(i32(to.forward == at.right))
-    straight = f32(1) - to_left - to_right
-    return straight + to_right + (to_left - to_right) * end, straight * end + to_right - start
+    turn = _TURNS[u64(to.right == at.forward) + u64(2) * u64(to.forward == at.right)]
+    return turn[0] + turn[1] * end, turn[2] * end + turn[3] - start
 
 
 @helper
