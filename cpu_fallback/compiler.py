@@ -19,15 +19,13 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 from numba.cpython.builtins import max_vararg, min_vararg
 
-from cpu_fallback import packs, pipeline, primitives, vectors
-from cpu_fallback.primitives import atomic_add, atomic_max
-from cpu_fallback.threads import CLAIMED, FINISHED, PATIENCE
+from cpu_fallback import packs, pipeline, primitives, threads, vectors
+from cpu_fallback.primitives import atomic_add, atomic_max, give_way, poll
+from cpu_fallback.threads import CLAIMED, FINISHED, PATIENCE, YIELD_EVERY
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = [
-    Path(str(file)).read_bytes()
-    for file in (__file__, *(module.__file__ for module in (packs, pipeline, primitives, vectors)))
-]
+_MODULES = sys.modules[__name__], packs, pipeline, primitives, threads, vectors
+_SOURCES = [Path(str(module.__file__)).read_bytes() for module in _MODULES]
 _helper = numba.njit(
     forceinline=True, no_cpython_wrapper=True, pipeline_class=pipeline.HelperCompiler, **_OPTIONS
 )
@@ -89,13 +87,15 @@ def _loop(
             body(first + i, *args)
         atomic_add(progress, FINISHED, size)
     # The last chunks usually end, and the next launch starts, sooner than a thread can be woken.
-    for _ in range(PATIENCE):
-        if atomic_add(progress, FINISHED, 0) == count if leads else atomic_add(bell, 0, 0) > ticket:
+    for polls in range(PATIENCE):
+        if poll(progress, FINISHED) == count if leads else poll(bell, 0) > ticket:
             break
+        if not leads and polls % YIELD_EVERY == 0:
+            give_way()  # there may be more threads than cores, and the leader among those waiting
     else:
         if leads:
             atomic_max(bell, 0, ticket + 1)  # it will sleep, and the others must not tarry
-    return atomic_add(progress, FINISHED, 0) == count
+    return poll(progress, FINISHED) == count
 
 
 @functools.cache

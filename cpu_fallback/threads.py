@@ -17,6 +17,7 @@ import numpy as np
 
 CLAIMED, FINISHED = 0, 1  # the counters in a launch's `progress`
 PATIENCE = 100_000  # polls, about 0.4 ms, before a thread sleeps
+YIELD_EVERY = 1024  # polls between two offers of the core to other threads
 _CHUNKS_PER_THREAD = 32
 
 
@@ -60,7 +61,7 @@ def _help(loop: Callable[..., bool], args: tuple[Any, ...], outcome: SimpleQueue
 
 _pool = _Pool()
 _bell = np.zeros(1, np.int64)  # the ticket of the latest launch
-_tickets = itertools.count(2, 2)
+_tickets = itertools.count(2, 2)  # a caller that goes to sleep rings the odd one after its own
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)  # threads do not survive a fork
 

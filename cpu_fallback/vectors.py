@@ -98,7 +98,8 @@ def function(name: str) -> Callable[..., Any]:
 
 def compare(builder: Any, dtype: Any, relation: str, a: Any, b: Any, **options: Any) -> Any:
     if isinstance(dtype, types.Float):
-        return builder.fcmp_ordered(relation, a, b, **options)
+        emit = builder.fcmp_unordered if relation == "!=" else builder.fcmp_ordered  # for NaN
+        return emit(relation, a, b, **options)
     signed = getattr(dtype, "signed", False)
     return (builder.icmp_signed if signed else builder.icmp_unsigned)(relation, a, b)
 
@@ -139,6 +140,18 @@ def _with_sign(builder: Any, dtype: Any, size: Any, sign: Any) -> Any:
     )
 
 
+def _negative(builder: Any, dtype: Any, a: Any) -> Any:
+    if isinstance(dtype, types.Float):
+        return builder.fsub(constant([-0.0] * PACK, a.type.element), a)
+    return builder.neg(a)
+
+
+def _absolute(builder: Any, dtype: Any, a: Any) -> Any:
+    if isinstance(dtype, types.Float):
+        return _with_sign(builder, dtype, a, a.type(None))
+    return builder.select(compare(builder, dtype, "<", a, a.type(None)), builder.neg(a), a)
+
+
 for _name, _instructions in {
     "add": ("fadd", "add", "add"),
     "sub": ("fsub", "sub", "sub"),
@@ -162,11 +175,7 @@ for _name, _sign in dict(lt="<", le="<=", eq="==", ne="!=", ge=">=", gt=">").ite
     )
 
 _define(operator.invert, lambda builder, dtype, a: builder.not_(a), 1)
-_define(
-    operator.neg,
-    lambda builder, dtype, a: builder.fsub(constant([-0.0] * PACK, a.type.element), a),
-    1,
-)
-_define(abs, lambda builder, dtype, a: _with_sign(builder, dtype, a, a.type(None)), 1)
+_define(operator.neg, _negative, 1)
+_define(abs, _absolute, 1)
 _define(math.copysign, _with_sign, 2)
 _define(math.sqrt, lambda builder, dtype, a: function("sqrt")(builder, a), 1)

@@ -1,7 +1,11 @@
 """The cache of compiled kernels, when it is shared, damaged, stale or cannot be written."""
 
+import shutil
+
 import pytest
 from subprocesses import finish, run, start
+
+import cpu_fallback
 
 PARTS = """
 from typing import NamedTuple
@@ -86,6 +90,13 @@ def test_editing_what_a_kernel_uses_compiles_it_again(project):
     ]:
         (project / "parts.py").write_text(PARTS.replace(old, new))
         assert run(CALL, project) == ["compiling", "fill", result]
+
+
+def test_editing_a_constant_of_the_pool_compiles_again(project):
+    threads = shutil.copytree(cpu_fallback.__path__[0], project / "cpu_fallback") / "threads.py"
+    assert run(CALL, project) == COMPILED
+    threads.write_text(threads.read_text() + "PATIENCE = 7\n")
+    assert run(CALL, project) == COMPILED
 
 
 def test_an_edit_after_import_leaves_no_stale_code(project):

@@ -48,19 +48,21 @@ def _floats(i, left, right, out):
     store(out[1], at, fma(a, b, 0.1))
     store(out[2], at, math.copysign(math.sqrt(abs(a)), -b))
     store(out[3], at, where((a < b) | ~(a >= 0), smaller(a, 0.5), larger(a, b)))
+    store(out[4], at, where(a != math.nan, a, b))
 
 
 def test_floats_round_as_numpy_does(device):
     a, b = RNG.normal(size=(2, 800)).astype(np.float32)
     a[:2], b[:2] = (-0.0, 1e-42), (0.0, -0.0)
 
-    out = run(device, _floats, 100, (a, b), np.empty((4, 800), np.float32))
+    out = run(device, _floats, 100, (a, b), np.empty((5, 800), np.float32))
 
     expected = [
         (a * b + 0.1) / (3 - b),
         (a.astype(float) * b + np.float32(0.1)).astype(np.float32),
         np.copysign(np.sqrt(abs(a)), -b),
         np.where((a < b) | ~(a >= 0), np.minimum(a, 0.5), np.maximum(a, b)),
+        a,
     ]
     assert out.tobytes() == np.array(expected).tobytes()
 
@@ -73,16 +75,17 @@ def _integers(i, values, out):
     store(out[2], at, integer(cast(a, i16)))
     store(out[3], at, cast(cast(a, f64) / 7, i32))
     store(out[4], at, integer(within(a, 2**30)))
+    store(out[5], at, abs(a) ^ -a)
 
 
 def test_integers_wrap_and_keep_their_sign(device):
     a = RNG.integers(-(2**31), 2**31, 80, np.int32)
 
-    out = run(device, _integers, 10, (a,), np.empty((5, 80), np.int32))
+    out = run(device, _integers, 10, (a,), np.empty((6, 80), np.int32))
 
     wrapped, cut = (a * 77 - 5) >> 3 ^ a << 2, (a / 7).astype(int)
     expected = [wrapped, a.view(np.uint32) >> 3, a.astype(np.int16), cut, (a >= 0) & (a < 2**30)]
-    np.testing.assert_array_equal(out, expected)
+    np.testing.assert_array_equal(out, [*expected, abs(a) ^ -a])
 
 
 @kernel()

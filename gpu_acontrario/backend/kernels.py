@@ -78,12 +78,12 @@ def fma(a: float, b: float, c: float) -> Any:
 
 @primitive
 def smaller(a: float, b: float) -> Any:
-    """`min` of floats that are not NaN, which lets a loop vectorise."""
+    """`min` of numbers or packs without NaN, which lets a loop vectorise."""
 
 
 @primitive
 def larger(a: float, b: float) -> Any:
-    """`max` of floats that are not NaN."""
+    """`max` of numbers or packs without NaN."""
 
 
 @primitive
