@@ -161,9 +161,23 @@ def test_a_line_one_pixel_thick_is_whole_past_a_corner_of_four_tiles(degrees):
     assert segments.length[0] > 21
 
 
+@pytest.mark.parametrize("tolerance", [0.05, 0.15, 0.25, np.pi / 8])
+def test_tiles_keep_the_short_sides_of_small_squares(tolerance):
+    board = np.kron(np.indices((30, 30)).sum(axis=0) % 2, np.full((7, 7), 255)).astype(np.uint8)
+    tiled, plain = (ac.detect_segments(board, tolerance=tolerance, tile=t) for t in (62, None))
+    assert len(tiled) >= 0.9 * len(plain) > 0
+
+
+@pytest.mark.parametrize("degrees", range(10, 90, 10))
+def test_a_wide_tolerance_finds_both_sides_of_a_thin_jagged_line(degrees):
+    end = 10 + 10j + 150 * np.exp(1j * np.radians(degrees))
+    image = cv2.line(np.zeros((200, 200), np.uint8), (10, 10), (int(end.real), int(end.imag)), 255)
+    assert (ac.detect_segments(image, scale=1, tolerance=1.0).length > 140).sum() == 2
+
+
 @pytest.mark.parametrize("blur", [1, 2, 4])
 def test_the_sides_of_a_soft_polygon_are_found_whole(blur):
-    corners = 400 + 300 * np.exp(1j * (0.1 + np.arange(16) * np.pi / 8))
+    corners = 400 + 400j + 300 * np.exp(1j * (0.1 + np.arange(16) * np.pi / 8))
     corners = np.column_stack([corners.real, corners.imag])
     image = cv2.fillPoly(np.zeros((800, 800)), [corners.round().astype(int)], 150)
     noise = np.random.default_rng(0).normal(50, 2, image.shape)

@@ -25,7 +25,7 @@ from gpu_acontrario.segments.merge import (
 )
 from gpu_acontrario.segments.part import Part, whole
 from gpu_acontrario.segments.regions import Rules
-from gpu_acontrario.segments.seeds import RIM, probe_steps
+from gpu_acontrario.segments.seeds import RIM, probe_reach, probe_steps
 from gpu_acontrario.segments.tiles import FRAGMENT, NONE, Fragments, Tiling, grow_tiles, tiling_of
 
 _LINK_SLACK = 32 / 22.5  # two pieces of one region may differ by more than the tolerance
@@ -88,7 +88,8 @@ class Growth(NamedTuple):
         cells = marks_size(tiling.height + 2 * RIM, padded.stride)
         if cells >= 2**31:
             raise ValueError("one tile cannot hold so long and thin an image: give a smaller tile.")
-        probes = backend.constant(probe_steps, padded.stride, RIM if self.settings.tile else 0)
+        reach = probe_reach(self.min_size, self.settings.tolerance) if self.settings.tile else 0
+        probes = backend.constant(probe_steps, padded.stride, reach)
         types = np.uint32, np.uint16, np.uint32, np.uint32
         backend.launch(
             grow_tiles,

@@ -118,9 +118,8 @@ def count_in(part: Part, r: Rectangle, tolerance: int) -> tuple[int, int]:
     pixels = aligned = 0
     direction = direction_of(r)
     top, bottom = rows_in(part, r)
-    ahead = _ROWS_AHEAD * part.codes.shape[1] + int(
-        _ROWS_AHEAD * r.dx * r.dy / max(r.dy * r.dy, 1e-3)
-    )
+    drift = _ROWS_AHEAD * r.dx * r.dy / max(r.dy * r.dy, 1e-3)  # of the axis, in columns
+    ahead = _ROWS_AHEAD * part.codes.shape[1] + int(drift)
     for y in range(top, bottom):
         left, right = columns_in(part, r, y)
         pixels += max(right - left, 0)

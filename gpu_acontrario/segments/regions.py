@@ -72,12 +72,12 @@ def grow(canvas: Canvas, seed: int, tolerance: int, rules: Rules, queue: Array) 
     lowest, span = -tolerance, 2 * tolerance
     scanned, size, check, touches = 0, 1, rules.first_check, False
     while scanned < size:
-        last = queue[u64(scanned)]
+        centre = queue[u64(scanned)]
         scanned += 1
-        bits, foreign = free_neighbours(canvas, last)
+        bits, foreign = free_neighbours(canvas, centre)
         touches |= foreign
         while bits:
-            pixel = neighbour(canvas, last, lowest_bit(bits))
+            pixel = neighbour(canvas, centre, lowest_bit(bits))
             bits &= bits - u64(1)
             angle = difference(angle_of(canvas.codes[pixel]), reference)
             # Masks instead of a branch, which no predictor could guess.

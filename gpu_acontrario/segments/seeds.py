@@ -9,8 +9,15 @@ from gpu_acontrario.backend.packs import PACK, append_where, cast, gather, integ
 from gpu_acontrario.core.codes import angle_of, difference, weight_of
 from gpu_acontrario.segments.canvas import pack_at
 
-RIM = 4  # how far along its level line a seed looks, either way
+RIM = 4  # the farthest along its level line that a seed looks, either way
 _SECTOR_BITS = 10  # of an angle, which its probes ignore
+
+
+def probe_reach(min_size: int, tolerance: float) -> int:
+    """How far a seed can look without missing segments."""
+    # A wide tolerance admits thin staircases, whose level lines soon lead off them.
+    farthest = RIM if tolerance <= math.pi / 6 else RIM // 2
+    return min(farthest, (min_size + 1) // 4)  # the smallest region may be four pixels wide
 
 
 def probe_steps(stride: int, reach: int) -> np.ndarray:
@@ -30,8 +37,8 @@ def _follows(other: int, code: int, tolerance: int) -> bool:
 def keep_promising(codes: Array, pixels: Array, probes: Array, tolerance: int) -> int:
     """Move to the front the pixels whose level line goes on a little, and count them.
 
-    Any region that can be a segment has such pixels. The rest, most pixels of a texture, would
-    only seed regions that are too small to keep. They can still join one.
+    Nearly every segment has such pixels. The rest, most pixels of a texture, would seed regions
+    that are too small to keep. They can still join one.
     """
     size = 0
     for start in range(0, len(pixels), PACK):
