@@ -34,14 +34,13 @@ class _Pool:
 
     def reset(self) -> None:
         self._jobs: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
-        self._lock = threading.Lock()
         self._size = 0
 
     def reserve(self, size: int) -> None:
-        with self._lock:
-            while self._size < size:
-                threading.Thread(target=self._serve, name="cpu_fallback", daemon=True).start()
-                self._size += 1
+        """Callers that race may start spare threads. Ctrl-C could leave a lock held for ever."""
+        while self._size < size:
+            threading.Thread(target=self._serve, name="cpu_fallback", daemon=True).start()
+            self._size += 1
 
     def submit(self, *job: Any) -> None:
         self._jobs.put(job)

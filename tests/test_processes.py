@@ -253,6 +253,29 @@ def test_ctrl_c_stops_a_call_and_spoils_no_later_one(expected):
     assert run(code) == ["True"] * 30
 
 
+def test_ctrl_c_after_any_call_in_the_pool_spoils_no_later_launch(expected):
+    code = """
+        import faulthandler, itertools, sys
+        from cpu_fallback import threads
+        before = detect(picture())
+        faulthandler.dump_traceback_later(60, exit=True)  # only a hang takes this long
+
+        def interrupt(frame, event, _):
+            returned = event == "c_return" and frame.f_globals is vars(threads)
+            if returned and next(calls) == last:
+                raise KeyboardInterrupt
+
+        for last in range(15):
+            calls = itertools.count()
+            try:
+                sys.setprofile(interrupt)
+                detect(picture())
+            except KeyboardInterrupt:
+                print(detect(picture()) == before)
+    """
+    assert run(code) == ["True"] * 15
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the resident size from /proc")
 def test_memory_and_threads_stay_flat(expected):
     code = """
