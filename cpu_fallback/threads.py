@@ -17,6 +17,7 @@ import numpy as np
 
 CLAIMED, FINISHED = 0, 1  # the counters in a launch's `progress`
 PATIENCE = 100_000  # polls, about 0.4 ms, before a thread sleeps
+YIELD_EVERY = 1024  # polls between two offers of the core to other threads
 _CHUNKS_PER_THREAD = 32
 
 
@@ -33,14 +34,13 @@ class _Pool:
 
     def reset(self) -> None:
         self._jobs: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
-        self._lock = threading.Lock()
         self._size = 0
 
     def reserve(self, size: int) -> None:
-        with self._lock:
-            while self._size < size:
-                threading.Thread(target=self._serve, name="cpu_fallback", daemon=True).start()
-                self._size += 1
+        """Callers that race may start spare threads. Ctrl-C could leave a lock held for ever."""
+        while self._size < size:
+            threading.Thread(target=self._serve, name="cpu_fallback", daemon=True).start()
+            self._size += 1
 
     def submit(self, *job: Any) -> None:
         self._jobs.put(job)
@@ -60,7 +60,7 @@ def _help(loop: Callable[..., bool], args: tuple[Any, ...], outcome: SimpleQueue
 
 _pool = _Pool()
 _bell = np.zeros(1, np.int64)  # the ticket of the latest launch
-_tickets = itertools.count(2, 2)
+_tickets = itertools.count(2, 2)  # a caller that goes to sleep rings the odd one after its own
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)  # threads do not survive a fork
 
