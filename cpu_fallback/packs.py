@@ -70,7 +70,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if has_vector_functions(builder):
             to_read, to_keep, data = INT32(0), INT32(3), INT32(1)
-            cell = _cell(context, builder, array, *args)
+            cell = builder.bitcast(_cell(context, builder, array, *args), cgutils.voidptr_t)
             call(builder, "llvm.prefetch.p0", ir.VoidType(), cell, to_read, to_keep, data)
 
     return types.none(array, types.intp), emit

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -32,7 +33,8 @@ class CudaBackend:
 
     def constant[T](self, make: Callable[..., T], *args: Hashable) -> T:
         cuda = self.xp.cuda
-        return _constant(self.xp, cuda.Device().id, cuda.get_current_stream(), make, *args)
+        stream = cuda.get_current_stream(), threading.get_ident()  # one handle may mean many
+        return _constant(self.xp, cuda.Device().id, stream, make, *args)
 
     def records(self, count: int, dtype: np.dtype) -> Array:
         return _Records(self.xp.empty(count * dtype.itemsize, np.uint8), dtype)
