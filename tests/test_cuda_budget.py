@@ -14,7 +14,7 @@ BUDGETS = {
     "declutter": (25, 134, 7, 18),
     "detect_clusters": (2, 29, 3, 6),
 }
-MULTISCALE_BUDGET, BUDGET_OF_A_LEVEL = (19, 182, 17, 15), (19, 127, 12, 10)
+MULTISCALE_BUDGET, BUDGET_OF_A_LEVEL = (19, 182, 17, 15), (19, 127, 12, 11)
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", [n for n in ac.__all__ if ">>>" in (getattr(ac, n).__doc__ or "")])
 def test_examples_of_the_docstrings_hold(name):
-    scope = dict(vars(inspect.getmodule(getattr(ac, name))))
+    scope = vars(inspect.getmodule(getattr(ac, name))) | {"np": np}
     example = doctest.DocTestParser().get_doctest(getattr(ac, name).__doc__, scope, name, None, 0)
     assert doctest.DocTestRunner().run(example).failed == 0
 
