@@ -40,9 +40,11 @@ def _cell_of(edges: Array, cells_per_unit: float, value: float) -> int:
     """Arithmetic only guesses. The edges decide, as they are what the user is shown."""
     count = len(edges) - 1
     guess = i64(min((value - edges[0]) * cells_per_unit, count - 1.0))
-    if edges[u64(guess)] <= value < edges[u64(guess + 1)]:
-        return guess
-    return last_at_most(edges, value, 0, count)
+    if value < edges[u64(guess)]:
+        return last_at_most(edges, value, 0, guess)
+    if value >= edges[u64(guess + 1)]:
+        return last_at_most(edges, value, guess, count)
+    return guess
 
 
 @helper
